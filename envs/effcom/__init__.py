@@ -1,0 +1,56 @@
+"""Decision problems over noisy channels, for research on effective communication."""
+
+from importlib.metadata import version
+
+from effcom import channels
+from effcom.auditing import LeakError, audit
+from effcom.checks import Unsupported
+from effcom.evaluation import effectiveness, evaluate
+from effcom.game import Game
+from effcom.noise import Draws, Noise
+from effcom.registry import ids, make, register, register_team, team
+from effcom.rollouts import rollout
+from effcom.settings import traced
+from effcom.task import Enumeration, Gate, Link, Outcome, Phase, Report, Task
+from effcom.teams import Policy, Team
+
+__version__ = version("effcom")
+__all__ = [
+    "Draws",
+    "Enumeration",
+    "Game",
+    "Gate",
+    "LeakError",
+    "Link",
+    "Noise",
+    "Outcome",
+    "Phase",
+    "Policy",
+    "Report",
+    "Task",
+    "Team",
+    "Unsupported",
+    "audit",
+    "channels",
+    "effectiveness",
+    "evaluate",
+    "ids",
+    "make",
+    "register",
+    "register_team",
+    "rollout",
+    "team",
+    "traced",
+]
+
+register("GuidedRobot-v0", "effcom.tasks.control.guided_robot:GuidedRobot", channel="bsc(n=7, p=0.1)")
+
+register_team("random", "effcom.registry:random_team")
+register_team("obey", "effcom_agents.ladder:obey")
+register_team("silent", "effcom_agents.ladder:silent")
+register_team("uncoded", "effcom_agents.ladder:uncoded")
+register_team("separate", "effcom_agents.ladder:separate")
+register_team("aware", "effcom_agents.ladder:aware")
+register_team("tuned", "effcom_agents.ladder:tuned")
+register_team("planned", "effcom_agents.ladder:planned")
+register_team("perfect", "effcom_agents.ladder:perfect", channel="perfect")

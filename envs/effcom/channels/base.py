@@ -1,0 +1,177 @@
+"""What every channel is: immutable settings and a pure `transmit`."""
+
+import dataclasses
+from typing import Any, ClassVar, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from gymnasium import spaces
+from jax import Array
+
+from effcom import symbols
+from effcom.checks import Unsupported
+from effcom.noise import Draws, Noise
+from effcom.settings import Settings, traced
+
+MAX_USES = 2**24
+
+
+class Signal(NamedTuple):
+    """What enters a channel. On a multiple-access channel all but `time` have a leading sender axis."""
+
+    message: Array
+    on: Any = True  # False for silence
+    gain: Any = 1.0  # on power, not amplitude
+    time: Any = 0.0
+
+
+class Reception(NamedTuple):
+    output: Array  # the channel's `fields`, flat and end to end
+    arrived: Any  # False blanks the output. Receivers see this, so it must not tell silence from loss.
+    delivered: Any  # the message got through unchanged; for the task and for acknowledgements
+    sent_at: Any = None  # when that message was sent, if not now
+
+
+class Letters(NamedTuple):
+    """One use of a finite channel. A slot's uses are numbered as words, first use most significant."""
+
+    matrix: np.ndarray  # f64[inputs, outputs]: P(output | input)
+    shown: np.ndarray  # [outputs, fields, width]: what each output letter puts in each field
+
+
+class Channel(Settings):
+    """Subclass this with settings as fields, then pass the class to `effcom.channels.register`."""
+
+    name: ClassVar[str]
+
+    @property
+    def uses(self) -> int:
+        """Channel uses per slot."""
+        return getattr(self, "n", 1)
+
+    @property
+    def input_space(self) -> spaces.Space:
+        """One sender's message."""
+        raise NotImplementedError
+
+    @property
+    def fields(self) -> dict[str, spaces.Box]:
+        """The parts of the output, starting with "heard". Bounds must not depend on traced settings."""
+        return {"heard": symbols.feature_space(self.input_space)}
+
+    @property
+    def draws(self) -> Draws:
+        return Draws()
+
+    @property
+    def start_draws(self) -> Draws:
+        return Draws()
+
+    @property
+    def traits(self) -> frozenset[str]:
+        """Any of "idle" (silence is an input), "ack" (`delivered` has a meaning), "multiple-access"
+        (it takes several senders), "memory" (uses depend on each other) and "average-power"."""
+        return frozenset()
+
+    def bind(self, payload: spaces.Space, power: str) -> "Channel":
+        """This channel as a task uses it, given the task's payload and its default power rule."""
+        return self
+
+    def start(self, noise: Noise) -> Any:
+        """The state at the start of an episode."""
+        return ()
+
+    def transmit(self, state: Any, signal: Signal, noise: Noise) -> tuple[Any, Reception]:
+        raise NotImplementedError
+
+    def energy(self, message: Array) -> Any:
+        """What one message costs at unit gain. A use of a finite channel counts as one unit."""
+        return float(self.uses)
+
+    def capacity(self) -> float:
+        """Bits per use."""
+        raise Unsupported(f"the capacity of {self} is not known")
+
+    def letters(self) -> Letters | None:
+        """The law of one use, where inputs and outputs are finite. With memory, its long-run average."""
+        return None
+
+    def dead(self) -> "Channel":
+        """The same spaces and noise, with the input ignored."""
+        return Dead(self)
+
+    def __repr__(self) -> str:
+        shown = [
+            f"{field.name}={_literal(value)}"
+            for field in dataclasses.fields(self)  # type: ignore[arg-type]
+            for value in [getattr(self, field.name)]
+            if field.init and (field.name == "n" or field.metadata.get("traced") or value != field.default)
+        ]
+        return f"{self.name}({', '.join(shown)})"
+
+
+def _literal(value: Any) -> str:
+    return repr(value.tolist() if isinstance(value, np.ndarray) else value)
+
+
+class Dead(Channel):
+    """Another channel fed a constant message, whatever is sent. It still counts uses and energy."""
+
+    name: ClassVar[str] = "dead"
+    channel: Channel = traced()
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.channel, Channel):
+            raise ValueError(f"dead() takes a channel, as in dead(bsc(n=7, p=0.1)), got {self.channel!r}")
+
+    @property
+    def uses(self) -> int:
+        return self.channel.uses
+
+    @property
+    def input_space(self) -> spaces.Space:
+        return self.channel.input_space
+
+    @property
+    def fields(self) -> dict[str, spaces.Box]:
+        return self.channel.fields
+
+    @property
+    def draws(self) -> Draws:
+        return self.channel.draws
+
+    @property
+    def start_draws(self) -> Draws:
+        return self.channel.start_draws
+
+    @property
+    def traits(self) -> frozenset[str]:
+        return self.channel.traits
+
+    def bind(self, payload: spaces.Space, power: str) -> Channel:
+        return Dead(self.channel.bind(payload, power))
+
+    def start(self, noise: Noise) -> Any:
+        return self.channel.start(noise)
+
+    def transmit(self, state: Any, signal: Signal, noise: Noise) -> tuple[Any, Reception]:
+        on = jnp.ones_like(signal.on, bool)
+        constant = Signal(jnp.zeros_like(signal.message), on, on.astype(jnp.float32), signal.time)
+        state, reception = self.channel.transmit(state, constant, noise)
+        return state, reception._replace(delivered=jnp.zeros_like(reception.delivered))
+
+    def energy(self, message: Array) -> Any:
+        return self.channel.energy(message)
+
+    def capacity(self) -> float:
+        return 0.0
+
+    def letters(self) -> Letters | None:
+        live = self.channel.letters()
+        return live and Letters(np.broadcast_to(live.matrix[0], live.matrix.shape), live.shown)
+
+    def dead(self) -> Channel:
+        return self
+
+    def __repr__(self) -> str:
+        return f"dead({self.channel})"

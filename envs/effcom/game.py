@@ -1,0 +1,292 @@
+"""A task plus links. The game alone defines a slot; everything else calls `start`, `act` and `finish`."""
+
+import copy
+import dataclasses
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from gymnasium import spaces
+from gymnasium.envs.registration import load_env_creator
+from jax import Array
+
+from effcom import checks, links, noise, symbols
+from effcom.actions import ActionLayout, concatenated
+from effcom.channels import Channel, parse
+from effcom.links import LinkState
+from effcom.noise import Draws, Noise, Stream
+from effcom.settings import Settings, traced
+from effcom.sums import Sum
+from effcom.task import Gate, Link, Outcome, Report, Task
+from effcom.wiring import Source, Wiring
+
+if TYPE_CHECKING:
+    from effcom.interfaces.gym_env import GymEnv
+    from effcom.interfaces.gym_vector import GymVectorEnv
+    from effcom.interfaces.pettingzoo_envs import AECGame, ParallelGame
+
+
+class State(NamedTuple):
+    seed: Array  # u32[2]
+    episode: Array  # u32[]
+    slot: Array  # i32[]: slots finished in this episode
+    phase: Array  # i32[]: the next phase to play
+    elapsed: Sum | None  # only where the task is event-driven
+    world: Any
+    links: dict[str, LinkState]
+    moves: dict[str, Array]
+
+    @property
+    def time(self) -> Array:
+        return self.slot.astype(jnp.float32) if self.elapsed is None else self.elapsed.value
+
+    @property
+    def reports(self) -> dict[str, Report]:
+        return {name: link.report for name, link in self.links.items()}
+
+    def draw(self, stream: int, draws: Draws) -> Noise:
+        return noise.draw(self.seed, self.episode, self.slot, stream, draws)
+
+
+class Slot(NamedTuple):
+    """What one slot paid and cost."""
+
+    rewards: dict[str, Array]  # f32[] for each agent
+    terminated: Array  # bool[]
+    truncated: Array  # bool[]: the time limit came first
+    duration: Array  # f32[]
+    metrics: dict[str, Array]  # f32[] each
+    uses: Array  # f32[]: channel uses, over all senders
+    energy: Array  # f32[]
+
+    @property
+    def done(self) -> Array:
+        return self.terminated | self.truncated
+
+    @property
+    def reward(self) -> Array:
+        """The team's reward: the mean over agents."""
+        return sum(self.rewards.values(), jnp.float32(0)) / len(self.rewards)
+
+
+class Game(Settings):
+    """A task on channels. It is a pytree, so it can be an argument of `jit` and `vmap`.
+
+    `channel` serves every link, or is a mapping from link names to channels.
+    """
+
+    task: Task = traced()
+    channel: Any = traced()
+    timing: str | None = None
+    feedback: str = "none"
+    messages: str = "native"
+    id: str | None = None
+    wiring: Wiring = dataclasses.field(init=False)
+
+    def __post_init__(self) -> None:
+        vars(self)["timing"] = self.task.timing if self.timing is None else self.timing
+        self.check("timing", checks.choice, ("turns", "simultaneous"))
+        self.check("feedback", checks.choice, ("none", "ack", "output"))
+        self.check("messages", checks.choice, ("native", "discrete"))
+        names = [link.name for link in self.task.links]
+        given = self.channel if isinstance(self.channel, Mapping) else dict.fromkeys(names, self.channel)
+        if sorted(given) != sorted(names):
+            raise ValueError(f"give one channel, or one for each of the links {names}, got {list(given)}")
+        bound = {
+            link.name: parse(given[link.name]).bind(self.task.payload(link), self.task.power)
+            for link in self.task.links
+        }
+        vars(self)["channel"] = bound[names[0]] if len(names) == 1 else bound
+        vars(self)["wiring"] = Wiring(self.task, bound, str(self.timing), self.feedback, self.messages)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Game, tuple(self.settings().values())
+
+    # What the game looks like from outside
+
+    @property
+    def agents(self) -> tuple[str, ...]:
+        return self.wiring.agents
+
+    @property
+    def senders(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(sender for link in self.wiring.links.values() for sender in link.senders))
+
+    @property
+    def channels(self) -> dict[str, Channel]:
+        """The channel of each link."""
+        return self.channel if isinstance(self.channel, dict) else dict.fromkeys(self.wiring.links, self.channel)
+
+    @property
+    def phases(self) -> list[tuple[str, ...]]:
+        """Who acts in each phase of a slot."""
+        return self.wiring.actors
+
+    def layout(self, agent: str) -> dict[str, slice]:
+        """Where each field lies in an agent's observation."""
+        return dict(self.wiring.layouts[checks.choice("agent", agent, self.agents)])
+
+    def action_layout(self, agent: str) -> ActionLayout:
+        return self.wiring.actions[checks.choice("agent", agent, self.agents)]
+
+    # Spaces are copied because each holds a random generator that its user may seed.
+    def observation_space(self, agent: str) -> spaces.Box:
+        return copy.deepcopy(self.wiring.observation_spaces[checks.choice("agent", agent, self.agents)])
+
+    def action_space(self, agent: str) -> spaces.Space:
+        return copy.deepcopy(self.action_layout(agent).space)
+
+    def state_space(self) -> spaces.Box:
+        return concatenated([self.wiring.observation_spaces[agent] for agent in self.agents])
+
+    def with_channel(self, channel: Any) -> "Game":
+        return self.replace(channel=channel)
+
+    def muted(self) -> "Game":
+        """This game with every channel dead."""
+        return self.with_channel({name: channel.dead() for name, channel in self.channels.items()})
+
+    # One slot, as pure functions of one lane
+
+    def start(self, seed: int | Array, episode: int | Array = 0) -> State:
+        """The state at which an episode begins. `seed` is a whole number, a JAX key or u32[2]."""
+        state = self.start_in(None, seed, episode)
+        world = self.task.start(state.draw(Stream.WORLD_START.number(), self.task.start_draws))
+        return state._replace(world=jax.tree.map(jnp.asarray, world))
+
+    def start_in(self, world: Any, seed: int | Array, episode: int | Array = 0) -> State:
+        """`start`, for a world that was made elsewhere."""
+        zero = jnp.int32(0)
+        state = State(
+            seed=noise.as_seed(seed),
+            episode=jnp.asarray(episode, jnp.uint32),
+            slot=zero,
+            phase=zero,
+            elapsed=Sum.zero() if self.task.event_driven else None,
+            world=world,
+            links={},
+            moves={agent: symbols.zero(space) for agent, space in self.task.moves.items()},
+        )
+        for number, link in enumerate(self.wiring.links.values()):
+            channel = self.channels[link.name]
+            drawn = state.draw(Stream.LINK_START.number(number), links.for_receivers(link, channel.start_draws))
+            state.links[link.name] = links.start(link, channel, drawn)
+        return state
+
+    def observe(self, state: State, agent: str) -> Array:
+        """What an agent sees, hears and is told by feedback, flat as in `layout`."""
+        seen = self.task.see(state.world, agent)
+
+        def read(name: str, source: Source) -> Array:
+            match source.kind:
+                case "world":
+                    return seen[name]
+                case "turn":
+                    return state.phase == np.array(self.wiring.turns[agent], np.int32)
+                case "ack":
+                    return state.links[source.link].report.delivered[:, source.row]
+                case "arrived":
+                    return state.links[source.link].arrived[source.row]
+            return state.links[source.link].output[source.row, source.columns]
+
+        return jnp.concatenate(
+            [
+                jnp.asarray(read(name, source), jnp.float32).reshape(symbols.width(source.box))
+                for name, sources in self.wiring.sources[agent].items()
+                for source in sources
+            ]
+        )
+
+    def state(self, state: State) -> Array:
+        """All agents' observations, end to end: for a critic while training, never for a policy."""
+        return jnp.concatenate([self.observe(state, agent) for agent in self.agents])
+
+    def act(self, state: State, phase: int, actions: Mapping[str, Any]) -> tuple[State, dict[str, Array]]:
+        """Play one phase, given the action of each agent in `phases[phase]`.
+
+        Also returns whether each action was valid. An invalid one is replaced by one inside its space.
+        """
+        parts, valid = {}, {}
+        for agent in self.phases[phase]:
+            action, valid[agent] = self.action_layout(agent).admit(actions[agent])
+            parts[agent] = self.action_layout(agent).split(action)
+        moves = dict(state.moves)
+        for agent in self.wiring.phases[phase].movers:
+            move = parts[agent]["move"]
+            moves[agent] = jnp.where(self.task.active(state.world, agent), move, jnp.zeros_like(move))
+        state = state._replace(moves=moves, phase=jnp.int32(phase + 1))
+        delivered = {
+            name: self._deliver(state, self.wiring.links[name], parts) for name in self.wiring.phases[phase].links
+        }
+        return state._replace(links=state.links | delivered), valid
+
+    def _deliver(self, state: State, link: Link, parts: Mapping[str, Mapping[str, Array]]) -> LinkState:
+        def of_senders(kind: str) -> Array:
+            return jnp.stack([parts[sender][self.wiring.part(kind, link, sender)] for sender in link.senders])
+
+        gate = Gate()
+        if link.gated:
+            gate = self.task.gate(state.world, link, state.moves, state.reports)
+            active = jnp.array([self.task.active(state.world, sender) for sender in link.senders])
+            gate = gate._replace(on=gate.on & active)
+        if link.silence:
+            gate = gate._replace(on=gate.on & (of_senders("send") != 0))
+        channel = self.channels[link.name]
+        stream = Stream.LINK.number(list(self.wiring.links).index(link.name))
+        drawn = state.draw(stream, links.for_receivers(link, channel.draws))
+        return links.deliver(link, channel, state.links[link.name], of_senders("message"), gate, state.time, drawn)
+
+    def finish(self, state: State) -> tuple[State, Slot]:
+        """End the slot with the world's move."""
+        drawn = state.draw(Stream.WORLD.number(), self.task.draws)
+        return self.finish_with(state, self.task.step(state.world, state.moves, state.reports, drawn))
+
+    def finish_with(self, state: State, outcome: Outcome) -> tuple[State, Slot]:
+        """`finish`, for a world that moved elsewhere."""
+        world = jax.tree.map(lambda new, old: jnp.asarray(new, old.dtype), outcome.world, state.world)
+        state = state._replace(world=world, slot=state.slot + 1, phase=jnp.int32(0))
+        duration, late = jnp.float32(1), state.slot >= self.task.horizon
+        if state.elapsed is not None:
+            duration = jnp.asarray(outcome.duration, jnp.float32)
+            state = state._replace(elapsed=state.elapsed.add(duration))
+            late = state.time >= self.task.horizon
+        terminated = jnp.asarray(outcome.terminated, bool)
+        reward = jnp.asarray(outcome.reward, jnp.float32)
+        reports = state.reports.items()
+        return state, Slot(
+            rewards={agent: reward[index] if reward.ndim else reward for index, agent in enumerate(self.agents)},
+            terminated=terminated,
+            truncated=(late | outcome.truncated) & ~terminated,
+            duration=duration,
+            metrics={name: jnp.asarray(outcome.metrics[name], jnp.float32) for name in self.task.metrics},
+            uses=sum((r.sent.sum(dtype=jnp.float32) * self.channels[n].uses for n, r in reports), jnp.float32(0)),
+            energy=sum((report.energy.sum() for _, report in reports), jnp.float32(0)),
+        )
+
+    # Interfaces
+
+    def gym(self, role: str | None = None, partner: Any = None, **options: Any) -> "GymEnv":
+        from effcom.interfaces.gym_env import GymEnv
+
+        return GymEnv(self, role=role, partner=partner, **options)
+
+    def gym_vec(self, num_envs: int, role: str | None = None, partner: Any = None, **options: Any) -> "GymVectorEnv":
+        from effcom.interfaces.gym_vector import GymVectorEnv
+
+        return GymVectorEnv(self, num_envs=num_envs, role=role, partner=partner, **options)
+
+    def sb3_vec(self, num_envs: int, role: str | None = None, partner: Any = None, **options: Any) -> Any:
+        vec_env: Any = load_env_creator("effcom_agents.sb3:GameVecEnv")
+        return vec_env(self, num_envs, role=role, partner=partner, **options)
+
+    def aec(self, **options: Any) -> "AECGame":
+        from effcom.interfaces.pettingzoo_envs import AECGame
+
+        return AECGame(self, **options)
+
+    def parallel(self, **options: Any) -> "ParallelGame":
+        from effcom.interfaces.pettingzoo_envs import ParallelGame
+
+        return ParallelGame(self, **options)

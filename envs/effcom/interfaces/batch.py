@@ -1,0 +1,136 @@
+"""Many lanes, stepped from Python. A step is one compiled call, and the lanes' state stays on the device."""
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from gymnasium.vector import AutoresetMode
+from jax import Array
+
+from effcom import checks, noise
+from effcom.game import Game
+from effcom.interfaces import packing
+from effcom.interfaces.runner import Runner
+from effcom.interfaces.seats import INVALID, Seated, Seats
+from effcom.play import select
+from effcom.rollouts import MAX_LANES
+
+
+class Stepped(NamedTuple):
+    report: np.ndarray  # f32[rows, lanes], as in `Seats.report_slices`; read-only
+    observations: np.ndarray  # f32[lanes, width]; read-only
+    final_observations: Any  # before a same-step reset; still on the device
+
+
+class _Program(NamedTuple):
+    reset: Callable[..., Any]
+    step: Callable[..., Any]
+
+
+@functools.lru_cache(maxsize=64)
+def _compile(template: Seats, mode: AutoresetMode) -> _Program:
+    def reset(floats: Array, seated: Seated, chosen: Array, reseeded: Array, seed: Array) -> tuple[Any, ...]:
+        seats, state = packing.with_floats(template, floats), seated.play.state
+        fresh, report = seats.enter(*select(reseeded, (seed, jnp.uint32(0)), (state.seed, state.episode + 1)))
+        seated = select(chosen, fresh, seated)
+        return seated, report, seats.observe(seated), None
+
+    def step(floats: Array, before: Seated, actions: Array) -> tuple[Any, ...]:
+        seats, state = packing.with_floats(template, floats), before.play.state
+        seated, report = seats.step(before, actions)
+        fresh, fresh_report = seats.enter(state.seed, state.episode + 1)
+        final = None
+        if mode is AutoresetMode.NEXT_STEP:
+            seated, report = select(before.done, (fresh, fresh_report), (seated, report))
+        elif mode is AutoresetMode.SAME_STEP:
+            final = seats.observe(seated)
+            report[0] = jnp.maximum(report[0], seated.done * fresh_report[0])
+            seated = select(seated.done, fresh, seated)
+        return seated, report, seats.observe(seated), final
+
+    def batched(function: Callable[..., tuple[Any, ...]]) -> Callable[..., Any]:
+        def call(floats: Array, *lanes: Any) -> tuple[Any, ...]:
+            seated, report, *observations = jax.vmap(functools.partial(function, floats))(*lanes)
+            return seated, jnp.stack(report), *observations
+
+        return jax.jit(call)
+
+    return _Program(batched(reset), batched(step))
+
+
+class BatchRunner(Runner):
+    def __init__(
+        self, game: Game, roles: tuple[str, ...], partner: Any, render_mode: str | None, lanes: int, mode: Any
+    ) -> None:
+        super().__init__(game, roles, partner, render_mode)
+        self.lanes = checks.integer("num_envs", lanes, 1, MAX_LANES)
+        self.mode = mode
+        self._seated: Any = None
+        self._ended = np.zeros(self.lanes, bool)
+
+    def reset(self, seed: int | Sequence[int | None] | None, chosen: np.ndarray | None = None) -> Stepped:
+        """Restart the chosen lanes. Lane i gets seed + i or seed[i]; one without continues its own stream."""
+        program = self.program(_compile, self.mode)
+        if chosen is None:
+            chosen = np.ones(self.lanes, bool)
+        elif not self.started:
+            raise self.need_reset()
+        seeds, reseeded = self._seeds(seed)
+        if not self.started:
+            blank = self.seats.blank()
+            self._seated = jax.tree.map(lambda leaf: np.zeros((self.lanes, *leaf.shape), leaf.dtype), blank)
+        stepped = self._commit(program.reset(self.floats, self._seated, chosen, reseeded, seeds), {})
+        self.started = True
+        self._ended &= ~chosen
+        return stepped
+
+    def _seeds(self, seed: Any) -> tuple[np.ndarray, np.ndarray]:
+        if isinstance(seed, int | np.integer):
+            return noise.lane_seeds(int(seed), self.lanes), np.ones(self.lanes, bool)
+        seeds = np.random.default_rng().integers(2**32, size=(self.lanes, 2), dtype=np.uint32)
+        reseeded = np.full(self.lanes, not self.started)
+        if seed is not None:
+            if np.ndim(seed) != 1 or len(seed) != self.lanes:
+                raise ValueError(f"seed must be a whole number or a list of {self.lanes} of them, got {seed!r}")
+            for lane, own in enumerate(seed):
+                if own is not None:
+                    seeds[lane], reseeded[lane] = noise.seed_words(own), True
+        return seeds, reseeded
+
+    def step(self, actions: Mapping[str, Any]) -> Stepped:
+        """Takes every role's actions. A refused one changes no lane."""
+        program = self.program(_compile, self.mode)
+        if not self.started or (self.mode is AutoresetMode.DISABLED and self._ended.any()):
+            raise self.need_reset()
+        arrays = {role: self.as_array(role, actions[role], (self.lanes,)) for role in self.seats.roles}
+        joined = np.concatenate([a.reshape(self.lanes, -1) for a in arrays.values()], axis=1, dtype=np.float32)
+        stepped = self._commit(program.step(self.floats, self._seated, joined), arrays)
+        if self.mode is AutoresetMode.DISABLED:
+            self._ended = stepped.report[0] > 0
+        return stepped
+
+    def _commit(self, output: tuple[Any, ...], actions: Mapping[str, np.ndarray]) -> Stepped:
+        seated, report, observations, final = output
+        report = np.asarray(report)
+        if report[0].max() >= INVALID:
+            lane = int(np.argmax(report[0] >= INVALID))
+            self.refuse(report[0, lane], {role: array[lane] for role, array in actions.items()}, f" in lane {lane}")
+        self._seated = seated
+        return Stepped(report, np.asarray(observations), final)
+
+    def rows(self, stepped: Stepped, name: str) -> np.ndarray:
+        return stepped.report[self.seats.report_slices[name]]
+
+    def render(self) -> list[Any]:
+        if self.renderer.mode is None:
+            return [self.renderer.warn()] * self.lanes
+        if not self.started:
+            raise self.need_reset()
+        scenes = jax.device_get(self._seated.scene)
+        return [
+            self.renderer.render(self.game, jax.tree.map(lambda leaf, lane=lane: leaf[lane], scenes))
+            for lane in range(self.lanes)
+        ]

@@ -1,0 +1,100 @@
+"""Gymnasium's view: one role learns, and a fixed team plays the others."""
+
+import dataclasses
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.envs.registration import EnvSpec
+
+from effcom import registry
+from effcom.channels import Channel
+from effcom.game import Game
+from effcom.interfaces.runner import Runner, one_role
+from effcom.interfaces.seats import TERMINATED, TRUNCATED
+from effcom.interfaces.single import SingleRunner
+from effcom.rendering import FRAMES_PER_SECOND, MODES
+
+KEYWORDS = ("role", "partner", "render_mode")
+
+
+class GameView:
+    """What every environment object offers besides its library's API."""
+
+    _runner: Runner
+
+    @property
+    def game(self) -> Game:
+        return self._runner.game
+
+    def set_channel(self, channel: Any) -> None:
+        """Change the channel's numbers, such as `p`, from the next step on. The partner stays as it is."""
+        self._runner.set_channel(channel)
+
+
+class WritableSpec:
+    """Keeps channels in `spec` as their strings, so that `spec.to_json()` works."""
+
+    _spec: EnvSpec | None = None
+
+    @property
+    def spec(self) -> EnvSpec | None:
+        return self._spec
+
+    @spec.setter
+    def spec(self, spec: EnvSpec | None) -> None:
+        self._spec = spec and dataclasses.replace(spec, kwargs=_as_text(spec.kwargs))
+
+
+def _as_text(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _as_text(item) for name, item in value.items()}
+    if isinstance(value, np.generic):
+        return value.item()
+    return repr(value) if isinstance(value, Channel) else value
+
+
+class GymEnv(GameView, WritableSpec, gymnasium.Env):
+    """`info` is empty until an episode ends, and then holds its return, uses, energy and metrics."""
+
+    metadata = {"render_modes": list(MODES), "render_fps": FRAMES_PER_SECOND}  # noqa: RUF012
+    _runner: SingleRunner
+
+    def __init__(
+        self,
+        game: str | Game,
+        role: str | None = None,
+        partner: Any = None,
+        render_mode: str | None = None,
+        **settings: Any,
+    ) -> None:
+        game = registry.make_for_interface(game, settings, KEYWORDS)
+        self.role = one_role(game, role)
+        self._runner = SingleRunner(game, (self.role,), partner, render_mode)
+        self.render_mode = render_mode
+        self.observation_space = game.observation_space(self.role)
+        self.action_space = game.action_space(self.role)
+        self._duration = self._runner.seats.report_slices["duration"].start if game.task.event_driven else None
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[np.ndarray, dict[str, Any]]:
+        super().reset(seed=seed)
+        _, observation = self._runner.reset(seed, lambda: self.np_random)
+        if self.render_mode == "human":
+            self.render()
+        return observation.copy(), {}
+
+    def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+        report, observation = self._runner.step({self.role: action})
+        status = report[0]
+        info = self._runner.figures(report) if status else {}
+        if self._duration is not None:
+            info["duration"] = report[self._duration]
+        if self.render_mode == "human":
+            self.render()
+        return observation.copy(), report[1], status == TERMINATED, status == TRUNCATED, info
+
+    def render(self) -> Any:
+        return self._runner.render()
+
+    def close(self) -> None:
+        self._runner.renderer.close()

@@ -1,0 +1,143 @@
+"""PettingZoo's views: every role is played from outside."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from pettingzoo import AECEnv, ParallelEnv
+
+from effcom import checks, registry
+from effcom.game import Game
+from effcom.interfaces.gym_env import GameView
+from effcom.interfaces.runner import with_time_limit
+from effcom.interfaces.seats import TERMINATED, TRUNCATED
+from effcom.interfaces.single import SingleRunner
+from effcom.rendering import FRAMES_PER_SECOND, MODES
+
+
+class _AllRoles(GameView):
+    _runner: SingleRunner
+
+    def __init__(
+        self, game: str | Game, render_mode: str | None = None, max_cycles: int | None = None, **settings: Any
+    ) -> None:
+        settings = with_time_limit(settings, "max_cycles", max_cycles)
+        game = registry.make_for_interface(game, settings, ("render_mode", "max_cycles"))
+        self._runner = SingleRunner(game, game.agents, None, render_mode)
+        self.metadata = {
+            "name": game.id or type(game.task).__name__,
+            "render_modes": list(MODES),
+            "render_fps": FRAMES_PER_SECOND,
+            # PettingZoo's converter steps each agent once a cycle and needs all to act on the same state.
+            "is_parallelizable": len(game.phases) == 1,
+        }
+        self.render_mode = render_mode
+        self.possible_agents = list(game.agents)
+        self.agents: list[str] = []
+        self.observation_spaces = {agent: game.observation_space(agent) for agent in game.agents}
+        self.action_spaces = {agent: game.action_space(agent) for agent in game.agents}
+        self.state_space = game.state_space()
+        rows = self._runner.seats.report_slices
+        self._rows = [
+            (agent, where, rows["rewards"].start + index, rows["turns"].start + index)
+            for index, (agent, where) in enumerate(self._runner.seats.observation_slices.items())
+        ]
+        self._phases, self._phase_row = game.phases, rows["phase"].start
+        self._duration_row = rows["duration"].start if game.task.event_driven else None
+
+    def observation_space(self, agent: str) -> spaces.Space:
+        return self.observation_spaces[agent]
+
+    def action_space(self, agent: str) -> spaces.Space:
+        return self.action_spaces[agent]
+
+    def state(self) -> np.ndarray:
+        """All agents' observations, end to end: for a critic while training, never for a policy."""
+        if not self._runner.started:
+            raise self._runner.need_reset()
+        return self._observations.copy()
+
+    def render(self) -> Any:
+        return self._runner.render()
+
+    def close(self) -> None:
+        self._runner.renderer.close()
+
+    def _begin(self, seed: int | None) -> tuple[dict[str, Any], ...]:
+        self.agents = list(self.possible_agents)
+        return self._read(*self._runner.reset(seed, np.random.default_rng))
+
+    def _read(self, report: list[float], flat: np.ndarray) -> tuple[dict[str, Any], ...]:
+        self._observations, status = flat, report[0]
+        self._actors = self._phases[int(report[self._phase_row])]
+        observations, rewards, terminations, truncations = {}, {}, {}, {}
+        infos: dict[str, dict[str, Any]] = {}
+        for agent, where, reward_row, turn_row in self._rows:
+            observations[agent] = flat[where].copy()
+            rewards[agent] = report[reward_row]
+            terminations[agent] = status == TERMINATED
+            truncations[agent] = status == TRUNCATED
+            infos[agent] = {"turn": report[turn_row] > 0}
+            if status:
+                infos[agent] |= self._runner.figures(report)
+            if self._duration_row is not None:
+                infos[agent]["duration"] = report[self._duration_row]
+        if self.render_mode == "human" and self._actors is self._phases[0]:
+            self.render()
+        return observations, rewards, terminations, truncations, infos
+
+
+class ParallelGame(_AllRoles, ParallelEnv):
+    """One step is one phase. `infos[agent]["turn"]` says whose action counts; the slot's last step pays."""
+
+    def reset(self, seed: int | None = None, options: Any = None) -> tuple[dict[str, Any], dict[str, Any]]:
+        observations, *_, infos = self._begin(seed)
+        return observations, infos
+
+    def step(self, actions: dict[str, Any]) -> tuple[dict[str, Any], ...]:
+        if not self.agents:
+            raise self._runner.need_reset()
+        try:
+            due = {agent: actions[agent] for agent in self._actors}
+        except KeyError as missing:
+            raise ValueError(f"it is the turn of {missing}, but there are actions only for {list(actions)}") from None
+        if not actions.keys() <= self.action_spaces.keys():
+            checks.choice("agent", min(actions.keys() - self.action_spaces.keys(), key=str), self.possible_agents)
+        report, flat = self._runner.step(due)
+        if report[0]:
+            self.agents = []
+        return self._read(report, flat)
+
+
+class AECGame(_AllRoles, AECEnv):
+    """Agents of one phase act in turn, and none sees another's action before the phase is played."""
+
+    def reset(self, seed: int | None = None, options: Any = None) -> None:
+        self._take(self._begin(seed))
+        self._cumulative_rewards = dict.fromkeys(self.agents, 0.0)
+        self._skip_agent_selection = None
+
+    def observe(self, agent: str) -> np.ndarray:
+        return self._seen[agent].copy()
+
+    def step(self, action: Any) -> None:
+        if not self.agents:
+            raise self._runner.need_reset()
+        agent = self.agent_selection
+        if self.terminations[agent] or self.truncations[agent]:
+            self._was_dead_step(action)
+            return
+        chosen = self._chosen | {agent: self._runner.as_array(agent, action).copy()}
+        if len(chosen) < len(self._actors):
+            self._runner.try_actions(chosen)
+            self._chosen, self.agent_selection = chosen, self._actors[len(chosen)]
+            self._clear_rewards()
+        else:
+            self._take(self._read(*self._runner.step(chosen)))
+        self._cumulative_rewards[agent] = 0.0
+        self._accumulate_rewards()
+
+    def _take(self, result: tuple[dict[str, Any], ...]) -> None:
+        self._seen, self.rewards, self.terminations, self.truncations, self.infos = result
+        self._chosen: dict[str, Any] = {}
+        self.agent_selection = self._actors[0]

@@ -1,0 +1,147 @@
+"""Tasks and teams by name. Entry points are "module:attribute" strings, imported when first used."""
+
+import functools
+import inspect
+import os
+from collections.abc import Callable, Collection, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import gymnasium
+import pettingzoo
+from gymnasium.envs.registration import load_env_creator
+
+from effcom import checks, specs
+from effcom.game import Game
+from effcom.task import Task
+from effcom.teams import Team, random_policy
+
+GAME_SETTINGS = ("channel", "timing", "feedback", "messages")
+
+
+class Entry(NamedTuple):
+    task: str | type[Task]
+    channel: Any
+
+
+TASKS: dict[str, Entry] = {}
+TEAMS: dict[str, str | Callable[..., Team]] = {}
+_OWN_CHANNELS: dict[str, str] = {}
+
+
+def load(entry_point: Any) -> Any:
+    return load_env_creator(entry_point) if isinstance(entry_point, str) else entry_point
+
+
+def register(id: str, task: str | type[Task], channel: Any) -> None:
+    """Add a task with its default channel, here and as "effcom/<id>" in Gymnasium and PettingZoo."""
+    if id in TASKS:
+        raise ValueError(f"a task named {id!r} is already registered")
+    TASKS[id] = Entry(task, channel)
+    name, views = f"effcom/{id}", "effcom.interfaces"
+    gymnasium.register(
+        name,
+        entry_point=f"{views}.gym_env:GymEnv",
+        vector_entry_point=f"{views}.gym_vector:GymVectorEnv",
+        kwargs={"game": id},
+    )
+    pettingzoo.register("aec", name, f"{views}.pettingzoo_envs:AECGame", kwargs={"game": id})
+    pettingzoo.register("parallel", name, f"{views}.pettingzoo_envs:ParallelGame", kwargs={"game": id})
+
+
+def register_team(name: str, builder: str | Callable[..., Team], channel: str | None = None) -> None:
+    """Add a team. Its builder takes a game, then the team's own settings.
+
+    A team with a `channel` is always scored on that one, as the ceiling is on the perfect channel.
+    """
+    if TEAMS.setdefault(name, builder) != builder:
+        raise ValueError(f"a team named {name!r} is already registered")
+    if channel is not None:
+        _OWN_CHANNELS[name] = channel
+
+
+def game_for(game: Game, team: Any) -> Game:
+    """The game on which a team is scored."""
+    channel = _OWN_CHANNELS.get(_name(team)) if isinstance(team, str) else None
+    return game if channel is None else game.replace(channel=channel, feedback="none", messages="native")
+
+
+def ids() -> list[str]:
+    return list(TASKS)
+
+
+def make(id: str, **settings: Any) -> Game:
+    """A registered task on a channel. Takes the task's settings, `channel`, `timing`, `feedback`, `messages`."""
+    return make_for_interface(id, settings, ())
+
+
+def make_for_interface(game: str | Game, settings: Mapping[str, Any], own: Collection[str]) -> Game:
+    """A game from an id, or with changed settings. `own` names an interface's other keywords, for hints."""
+    if isinstance(game, str):
+        id = checks.choice("task", game.removeprefix("effcom:").removeprefix("effcom/"), TASKS)
+        kind, task, options = load(TASKS[id].task), {}, {"channel": TASKS[id].channel, "id": id}
+    elif not settings:
+        return game
+    else:
+        kind, task, options = type(game.task), game.task.settings(), game.settings()
+    checks.keywords(options["id"] or kind.__name__, settings, [*kind.setting_names(), *GAME_SETTINGS, *own])
+    for name, value in settings.items():
+        (options if name in GAME_SETTINGS else task)[name] = value
+    return Game(**options | {"task": kind(**task)})
+
+
+def team(game: Game, team: Any, agents: Collection[str] | None = None) -> Team:
+    """The team that a name, a saved folder or a mapping of policies stands for, checked against a game.
+
+    With `agents`, only those must be covered, and only their policies are kept.
+    """
+    if isinstance(team, os.PathLike) or (isinstance(team, str) and is_folder(team)):
+        team = load("effcom_agents.storage:load")(team)
+    elif isinstance(team, str):
+        team = _named_team(game, team)
+    elif not isinstance(team, Mapping):
+        raise TypeError(f"a team is a name, a folder or a mapping from agents to policies, got {team!r}")
+    found = team if isinstance(team, Team) else Team(team)
+    for agent in found:
+        checks.choice("agent", agent, game.agents)
+    agents = game.agents if agents is None else agents
+    for agent in agents:
+        if agent not in found:
+            raise ValueError(f"the team has no policy for {agent!r}, only for {list(found)}")
+        if found.layouts.get(agent, game.layout(agent)) != game.layout(agent):
+            made_for, here = _widths(found.layouts[agent]), _widths(game.layout(agent))
+            raise ValueError(f"the policy of {agent!r} reads fields of sizes {made_for}, but this game has {here}")
+    return Team({agent: found[agent] for agent in agents}, found.note, found.layouts)
+
+
+def team_builder(name: str) -> tuple[Callable[..., Team], specs.Spec]:
+    """The builder for a string such as "tuned(restarts=4)", without running it."""
+    spec = specs.parse(name)
+    builder = load(TEAMS[checks.choice("team", spec.name, TEAMS)])
+    checks.keywords(spec.name, spec.settings, list(inspect.signature(builder).parameters)[1:])
+    return builder, spec
+
+
+def _name(team: str) -> str:
+    return team.partition("(")[0].strip()
+
+
+def is_folder(team: str) -> bool:
+    # A registered name wins over a folder of that name; "./silent" reaches the folder.
+    name = _name(team)
+    return name not in TEAMS and (os.sep in name or "/" in name or Path(name).is_dir())
+
+
+def _widths(layout: Mapping[str, slice]) -> dict[str, int]:
+    return {name: where.stop - where.start for name, where in layout.items()}
+
+
+@functools.lru_cache(maxsize=32)
+def _named_team(game: Game, name: str) -> Team:
+    builder, spec = team_builder(name)
+    return builder(game, *spec.args, **spec.settings)
+
+
+def random_team(game: Game) -> Team:
+    """Every agent picks uniformly from its action space."""
+    return Team({agent: random_policy(game.action_space(agent)) for agent in game.agents}, "scripted")

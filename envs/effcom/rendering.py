@@ -1,0 +1,76 @@
+"""From a game's state to a picture, text or window. Nothing that draws is imported until it is used."""
+
+from typing import Any, NamedTuple
+
+import gymnasium
+import numpy as np
+
+from effcom import checks, registry
+from effcom.game import Game, State
+
+MODES = ("human", "rgb_array", "ansi")
+FRAMES_PER_SECOND = 2
+
+
+class Scene(NamedTuple):
+    """The slot that ended last, as NumPy values. Before the first slot, `state.slot` is 0."""
+
+    game: Game
+    before: Any  # the world before its move
+    state: State
+
+    def words(self, link: str) -> tuple[str, str]:
+        """What a link's first sender sent and its first receiver heard, as text."""
+        record, channel = self.state.links[link], self.game.channels[link]
+        sent = _text(record.messages[0]) if record.report.sent[0] else "silence"
+        if not record.arrived[0]:
+            return sent, "nothing"
+        heard, *rest = np.split(record.output[0], np.cumsum([box.shape[0] for box in channel.fields.values()]))
+        if isinstance(channel.input_space, gymnasium.spaces.Discrete) and len(heard) == channel.input_space.n:
+            return sent, str(heard.argmax())
+        if not np.isfinite(channel.fields["heard"].high).all() or (heard != heard.round()).any():
+            return sent, _text(heard)
+        arrived = dict(zip(list(channel.fields)[1:], rest, strict=False)).get("arrived", True)
+        return sent, "".join(np.where(arrived, heard.astype(int).astype(str), "?"))
+
+
+def _text(values: np.ndarray) -> str:
+    if values.dtype.kind == "f":
+        return " ".join(f"{value:+.1f}" for value in values.ravel())
+    return ("" if values.max() < 10 else " ").join(map(str, values.ravel()))
+
+
+class Renderer:
+    def __init__(self, mode: str | None) -> None:
+        self.mode = None if mode is None else checks.choice("render_mode", mode, MODES)
+        self._window: Any = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_window": None}
+
+    def warn(self) -> None:
+        gymnasium.logger.warn(f"render() needs a render_mode, one of {MODES}, when the environment is made")
+
+    def render(self, game: Game, scene: Any) -> Any:
+        kind = "ansi" if self.mode == "ansi" else "rgb_array"
+        if kind not in game.task.drawing:
+            raise checks.Unsupported(f"{type(game.task).__name__} has no {kind} drawing")
+        frame = registry.load(game.task.drawing[kind])(Scene(game, *scene))
+        return self._show(frame) if self.mode == "human" else frame
+
+    def _show(self, frame: np.ndarray) -> None:
+        pygame = checks.optional_module("pygame", "window")
+        if self._window is None:
+            pygame.display.init()
+            pygame.display.set_caption("effcom")
+            self._window = pygame.display.set_mode(frame.shape[1::-1]), pygame.time.Clock()
+        screen, clock = self._window
+        pygame.surfarray.blit_array(screen, frame.swapaxes(0, 1))
+        pygame.event.pump()
+        pygame.display.flip()
+        clock.tick(FRAMES_PER_SECOND)
+
+    def close(self) -> None:
+        if self._window is not None:
+            checks.optional_module("pygame", "window").display.quit()
+            self._window = None

@@ -1,0 +1,154 @@
+"""What a task is: the pure, unbatched rules of a world. It knows no channel and no interface."""
+
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from gymnasium import spaces
+from jax import Array
+
+from effcom.checks import Unsupported
+from effcom.noise import Draws, Noise
+from effcom.settings import Settings
+
+
+class Link(NamedTuple):
+    """Senders joined to receivers. Each receiver has its own copy of the channel, with its own noise."""
+
+    name: str
+    senders: tuple[str, ...]
+    receivers: tuple[str, ...]
+    silence: bool = False  # each sender chooses whether to send
+    gated: bool = False  # `Task.gate` or `Task.active` may cut it
+
+
+class Phase(NamedTuple):
+    """The movers choose their moves and the links' senders their messages, at once. Then the links deliver."""
+
+    movers: tuple[str, ...] = ()
+    links: tuple[str, ...] = ()
+
+
+class Gate(NamedTuple):
+    """A task's hold on a gated link for one slot. Each field broadcasts to the shape beside it."""
+
+    on: Any = True  # bool[senders]: may transmit
+    power: Any = 1.0  # f32[senders]: transmit power, which costs energy
+    gain: Any = 1.0  # f32[receivers, senders]: path gain; 0 is out of range
+
+
+class Report(NamedTuple):
+    """What a link did in a slot. It is for dynamics and reward, never for a receiver's observation."""
+
+    sent: Array  # bool[senders]
+    energy: Array  # f32[senders]
+    delivered: Array  # bool[receivers, senders]
+    sent_at: Array  # f32[receivers, senders]: when the delivered message was sent
+
+
+class Outcome(NamedTuple):
+    world: Any
+    reward: Any  # f32[] shared by all agents, or f32[agents]
+    terminated: Any = False
+    metrics: Mapping[str, Any] = MappingProxyType({})
+    duration: Any = 1.0  # read only if the task is `event_driven`
+    truncated: Any = False  # a time limit of the world's own, besides `max_steps`
+
+
+class Enumeration(NamedTuple):
+    """A finite task's states and chance events. Its transition table follows from these and `step`."""
+
+    worlds: Any  # every world along a leading axis, in the order of `Task.index`
+    start: np.ndarray  # f64[worlds]: where episodes begin
+    uniforms: np.ndarray  # f32[events, draws.uniform]: one noise value for each chance event in a step
+    chances: np.ndarray  # f64[events]
+
+
+class Task(Settings):
+    """Subclass this with settings as fields, then pass the class to `effcom.register`.
+
+    The defaults describe two parties: a controller that talks to an agent that moves.
+    """
+
+    timing: ClassVar[str] = "turns"
+    power: ClassVar[str] = "block"  # for real-valued channels that name no rule
+    event_driven: ClassVar[bool] = False
+    # Each metric is reported as its "total" over an episode or as its "average" over elapsed time.
+    metrics: ClassVar[Mapping[str, str]] = {}
+    # World field -> agent -> the only observation fields that may depend on it. `effcom.audit` checks this.
+    secrets: ClassVar[Mapping[str, Mapping[str, tuple[str, ...]]]] = {}
+    # Role -> the team that plays the others in Gymnasium when no partner is given.
+    partners: ClassVar[Mapping[str, str]] = {"controller": "obey", "agent": "separate"}
+    floor: ClassVar[str] = "silent"  # the team whose effectiveness is 0
+    # "module:function" strings, from a `Scene` to a picture or to text, imported when first used.
+    drawing: ClassVar[Mapping[str, str]] = {}
+
+    @property
+    def horizon(self) -> float:
+        """The elapsed time at which an episode is truncated. Tasks call this setting `max_steps`."""
+        return self.settings()["max_steps"]
+
+    @property
+    def agents(self) -> tuple[str, ...]:
+        return ("controller", "agent")
+
+    @property
+    def links(self) -> tuple[Link, ...]:
+        return (Link("command", senders=("controller",), receivers=("agent",)),)
+
+    @property
+    def moves(self) -> Mapping[str, spaces.Space]:
+        """The move space of each agent that acts on the world."""
+        raise NotImplementedError
+
+    @property
+    def draws(self) -> Draws:
+        return Draws()
+
+    @property
+    def start_draws(self) -> Draws:
+        return Draws()
+
+    def payload(self, link: Link) -> spaces.Space:
+        """What a plain design would send: by default, the receiver's move."""
+        return self.moves[link.receivers[0]]
+
+    def phases(self, timing: str) -> tuple[Phase, ...]:
+        movers, links = tuple(self.moves), tuple(link.name for link in self.links)
+        return (Phase(links=links), Phase(movers=movers)) if timing == "turns" else (Phase(movers, links),)
+
+    def fields(self, agent: str) -> Mapping[str, spaces.Box]:
+        """What an agent sees of the world, by name."""
+        raise NotImplementedError
+
+    def start(self, noise: Noise) -> Any:
+        """A new world: a NamedTuple of arrays."""
+        raise NotImplementedError
+
+    def see(self, world: Any, agent: str) -> Mapping[str, Array]:
+        """The values of `fields(agent)`."""
+        raise NotImplementedError
+
+    def step(self, world: Any, moves: Mapping[str, Array], reports: Mapping[str, Report], noise: Noise) -> Outcome:
+        raise NotImplementedError
+
+    def active(self, world: Any, agent: str) -> Any:
+        """Whether an agent takes part in this slot. If not, its move is zero and it is off gated links."""
+        return True
+
+    def gate(self, world: Any, link: Link, moves: Mapping[str, Array], reports: Mapping[str, Report]) -> Gate:
+        """Called for gated links, with the latest moves and reports."""
+        return Gate()
+
+    def enumerate(self) -> Enumeration:
+        """Finite tasks define this, `count` and `index`, and so get exact evaluation and planned teams."""
+        raise NotImplementedError
+
+    def count(self) -> int:
+        """How many worlds there are."""
+        raise Unsupported(f"{type(self).__name__} does not list its states")
+
+    def index(self, seen: Mapping[str, Array]) -> Array:
+        """The number of the world in which the sender sees these fields."""
+        raise NotImplementedError

@@ -1,0 +1,142 @@
+"""What is fixed about a game: who acts when, and the layout of each observation and action."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import jax
+from gymnasium import spaces
+
+from effcom import checks, symbols
+from effcom.actions import ActionLayout, concatenated, consecutive
+from effcom.channels import Channel
+from effcom.task import Link, Phase, Task
+
+MAX_WIDTH = 2**20  # numbers in one link's output
+
+
+class Source(NamedTuple):
+    """Where one piece of an observation field comes from."""
+
+    kind: str  # "world", "turn", or a link's "output", "arrived" or "ack"
+    box: spaces.Box
+    link: str = ""
+    row: int = 0  # the receiver's place on the link, or the sender's for "ack"
+    columns: slice = slice(None)
+
+
+class Wiring:
+    """Built once, without JAX arrays. Games that differ only in traced numbers have equal wirings."""
+
+    def __init__(
+        self, task: Task, channels: Mapping[str, Channel], timing: str, feedback: str, messages: str
+    ) -> None:
+        self._key = (jax.tree.structure((task, dict(channels))), timing, feedback, messages)
+        self.agents = task.agents
+        self.links = {link.name: link for link in task.links}
+        self.phases = tuple(phase for phase in task.phases(timing) if phase != Phase())
+        self._check_names(task)
+        for link in task.links:
+            _check_link(link, channels[link.name], feedback)
+        self.actors = [self._actors(phase) for phase in self.phases]
+        self.turns = {
+            agent: [index for index, actors in enumerate(self.actors) if agent in actors] for agent in self.agents
+        }
+        self.actions = {agent: self._action_layout(task, channels, agent, messages) for agent in self.agents}
+        self.sources = {agent: self._sources(task, channels, agent, feedback) for agent in self.agents}
+        self.layouts = {
+            agent: consecutive({name: sum(symbols.width(s.box) for s in parts) for name, parts in fields.items()})
+            for agent, fields in self.sources.items()
+        }
+        self.observation_spaces = {
+            agent: concatenated([source.box for parts in fields.values() for source in parts])
+            for agent, fields in self.sources.items()
+        }
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Wiring) and self._key == other._key
+
+    def __hash__(self) -> int:
+        return hash(self._key[1:])
+
+    def part(self, kind: str, link: Link, sender: str) -> str:
+        """The name of a sender's "message" or "send" part. It names the link only if there are several."""
+        several = sum(sender in other.senders for other in self.links.values()) > 1
+        return f"{kind}/{link.name}" if several else kind
+
+    def is_read_next_slot(self, link: str, agent: str) -> bool:
+        """Whether an agent has a turn before the link has delivered in the same slot."""
+        return any(link in phase.links for phase in self.phases[self.turns[agent][0] :])
+
+    def _check_names(self, task: Task) -> None:
+        named = [agent for link in task.links for agent in link.senders + link.receivers]
+        for agent in (*named, *task.moves):
+            checks.choice("agent", agent, self.agents)
+        delivering = [name for phase in self.phases for name in phase.links]
+        moving = [agent for phase in self.phases for agent in phase.movers]
+        if sorted(delivering) != sorted(link.name for link in task.links) or sorted(moving) != sorted(task.moves):
+            raise ValueError(f"each link and each mover must be in exactly one phase, got {self.phases}")
+
+    def _actors(self, phase: Phase) -> tuple[str, ...]:
+        acting = set(phase.movers).union(*(self.links[name].senders for name in phase.links))
+        return tuple(agent for agent in self.agents if agent in acting)
+
+    def _action_layout(
+        self, task: Task, channels: Mapping[str, Channel], agent: str, messages: str
+    ) -> ActionLayout:
+        parts = {"move": task.moves[agent]} if agent in task.moves else {}
+        sending = [link for link in self.links.values() if agent in link.senders]
+        for link in sending:
+            parts[self.part("message", link, agent)] = channels[link.name].input_space
+            if link.silence:
+                parts[self.part("send", link, agent)] = spaces.Discrete(2)
+        if not parts:
+            raise ValueError(f"agent {agent!r} neither moves nor sends")
+        return ActionLayout(parts, discrete=bool(sending) and messages == "discrete")
+
+    def _sources(
+        self, task: Task, channels: Mapping[str, Channel], agent: str, feedback: str
+    ) -> dict[str, list[Source]]:
+        seen = {name: [Source("world", box)] for name, box in task.fields(agent).items()}
+        told: dict[str, list[Source]] = {}
+        for link in self.links.values():
+            channel = channels[link.name]
+            if agent in link.receivers:
+                unsure = link.silence or link.gated or self.is_read_next_slot(link.name, agent)
+                for name, source in _output_sources(link, channel, link.receivers.index(agent), unsure):
+                    told.setdefault(name, []).append(source)
+            if agent in link.senders and feedback == "ack":
+                box = spaces.Box(0, 1, (len(link.receivers),))
+                told.setdefault("ack", []).append(Source("ack", box, link.name, link.senders.index(agent)))
+            if agent in link.senders and feedback == "output":
+                for row in range(len(link.receivers)):
+                    for name, source in _output_sources(link, channel, row, unsure=True):
+                        told.setdefault("echo" if name == "heard" else f"echo_{name}", []).append(source)
+        if len(self.turns[agent]) > 1:
+            told["turn"] = [Source("turn", spaces.Box(0, 1, (len(self.turns[agent]),)))]
+        if clash := seen.keys() & told.keys():
+            raise ValueError(f"the task's fields {sorted(clash)} have names that the game uses")
+        if not seen and not told:
+            raise ValueError(f"agent {agent!r} sees and hears nothing: give it at least a constant field")
+        return seen | told
+
+
+def _output_sources(link: Link, channel: Channel, row: int, unsure: bool) -> list[tuple[str, Source]]:
+    fields = channel.fields
+    columns = consecutive({name: symbols.width(box) for name, box in fields.items()})
+    # An output that has not arrived is all zeros, so zero must be inside the bounds.
+    boxes = {name: spaces.Box(box.low.clip(max=0), box.high.clip(min=0)) for name, box in fields.items()}
+    sources = [(name, Source("output", box, link.name, row, columns[name])) for name, box in boxes.items()]
+    if unsure and "arrived" not in fields:
+        sources.append(("arrived", Source("arrived", spaces.Box(0, 1, (1,)), link.name, row)))
+    return sources
+
+
+def _check_link(link: Link, channel: Channel, feedback: str) -> None:
+    if channel.uses * len(link.receivers) > MAX_WIDTH:
+        raise ValueError(f"a link may carry {MAX_WIDTH:,} symbols a slot at most, got {channel}")
+    if len(link.senders) > 1 and "multiple-access" not in channel.traits:
+        raise ValueError(f"link {link.name!r} has {len(link.senders)} senders, but {channel} takes one")
+    if link.silence and "idle" not in channel.traits:
+        raise ValueError(f"link {link.name!r} allows silence, but {channel} has no idle symbol")
+    if feedback == "ack" and "ack" not in channel.traits:
+        raise ValueError(f'{channel} never delivers a message unchanged: use feedback="output", not "ack"')
