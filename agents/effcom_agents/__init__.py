@@ -1,0 +1,1 @@
+"""Teams for effcom's games: codes, planners and learners."""

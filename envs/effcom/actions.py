@@ -40,6 +40,12 @@ class ActionLayout:
         widths = [symbols.width(_box(part) if self._scored else part) for part in parts.values()]
         self.slices = consecutive(dict(zip(parts, widths, strict=True)))
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, ActionLayout) and (self.parts, self.space) == (other.parts, other.space)
+
+    def __hash__(self) -> int:
+        return hash(tuple(self.parts))
+
     def admit(self, action: Any) -> tuple[Array, Array]:
         """The nearest action inside the space, and whether the given one was valid.
 

@@ -73,7 +73,7 @@ def solve(game: Game, team: Team) -> dict[str, float]:
             pairs = running[:, None] * decoder[1]
         else:
             # The move answers the word that was sent from the previous state.
-            pairs = table.going_on.T @ (last[:, :, None] * guided[:, None, :]).reshape(-1, moves)
+            pairs = np.stack([table.going_on.T @ (last * guided[:, [move]]).ravel() for move in range(moves)], 1)
         totals["return"] += np.vdot(pairs, table.reward)
         totals["slots"] += pairs.sum()
         for name, values in table.metrics.items():

@@ -31,6 +31,10 @@ class Table(NamedTuple):
     reward: np.ndarray  # f64[S, A]
     metrics: dict[str, np.ndarray]  # f64[S, A] each
 
+    def backup(self, values: np.ndarray) -> np.ndarray:
+        """[S, A]: the value of each move, given the value of each next state."""
+        return self.reward + (self.going_on @ values).reshape(self.reward.shape)
+
 
 def in_chunks(function: Callable[..., Any], chunk: int) -> Callable[..., Any]:
     """`vmap` over the first argument, a chunk at a time, with NumPy results."""
@@ -86,6 +90,8 @@ def tabulate(task: Task) -> Table:
     def transition(world: Any, move: Array, uniform: Array) -> tuple[Any, ...]:
         # A task that reads its reports depends on the channel, so no table of it alone exists.
         outcome = task.step(world, {mover: move}, _NoReports(), Noise(uniform, jnp.zeros(0)))
+        if outcome.truncated is not False or task.active(world, mover) is not True:
+            raise Unsupported("a table needs a mover that is always active, and no time limit but max_steps")
         following = jnp.where(outcome.terminated, -1, task.index(task.see(outcome.world, sender)))
         metrics = {name: jnp.float32(outcome.metrics[name]) for name in task.metrics}
         return following.astype(jnp.int32), jnp.mean(jnp.float32(outcome.reward)), metrics

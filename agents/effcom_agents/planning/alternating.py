@@ -1,0 +1,54 @@
+"""Encoder and decoder optimised together, each in turn, from the model."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from effcom.evaluation.tables import Table, WordLaw
+from effcom_agents.planning.values import Plan, respond
+
+_CANDIDATES_PER_MOVE = 16
+_MOST_ROUNDS = 100
+
+
+class Design(NamedTuple):
+    decoder: np.ndarray  # [outputs, A]: P(move | output word)
+    inputs: np.ndarray  # the input words that the plan's numbers refer to
+    plan: Plan
+
+    @property
+    def encoder(self) -> np.ndarray:
+        """[S]: the input word for each state."""
+        return self.inputs[self.plan.words]
+
+
+def optimise(table: Table, channel: WordLaw, codewords: np.ndarray, decoder: np.ndarray, horizon: float) -> Design:
+    """Never worse than the given decoder with the best use of the given codewords."""
+
+    def best_encoder(decoder: np.ndarray, kept: np.ndarray, guess: np.ndarray | None) -> Design:
+        law = channel.expect(decoder)
+        inputs = np.arange(len(law))
+        if len(law) > _CANDIDATES_PER_MOVE * law.shape[1]:
+            surest = np.argpartition(-law, _CANDIDATES_PER_MOVE, axis=0)[:_CANDIDATES_PER_MOVE]
+            inputs = np.union1d(surest, kept)
+        return Design(decoder, inputs, respond(table, law[inputs], horizon, guess))
+
+    design = best_encoder(decoder, codewords, None)
+    for _ in range(_MOST_ROUNDS):
+        by_input = np.zeros((channel.inputs, decoder.shape[1]))
+        np.add.at(by_input, design.encoder, design.plan.visits[:, None] * table.backup(design.plan.values))
+        worth = channel.push(by_input)
+        gain = worth.max(1) - (worth * design.decoder).sum(1)
+        changes = np.argsort(-gain)[: (gain > 1e-12).sum()]
+        # Changing many outputs at once shifts the visits that the gains assume, so back off if it does not pay.
+        while len(changes):
+            trial = design.decoder.copy()
+            trial[changes] = np.eye(trial.shape[1])[worth[changes].argmax(1)]
+            better = best_encoder(trial, design.encoder, design.plan.values)
+            if better.plan.score > design.plan.score + 1e-9:
+                break
+            changes = changes[: len(changes) // 4]
+        else:
+            break
+        design = better
+    return design
