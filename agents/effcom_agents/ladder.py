@@ -13,7 +13,7 @@ from effcom.game import Game
 from effcom.task import Task
 from effcom.teams import Policy, Team
 from effcom_agents.coding import codebooks
-from effcom_agents.coding.coded import Obeying, coded_link, coded_team, on_perfect_channel
+from effcom_agents.coding.coded import coded_link, coded_team, obeying, on_perfect_channel
 from effcom_agents.coding.decoders import Decision, OutputTable, Ties, likeliest
 from effcom_agents.planning import alternating, labelling, sweeps, values
 from effcom_agents.planning.policies import Constant, DelayedStateTable, Schedule, StateTable
@@ -106,10 +106,7 @@ def _team(
     game: Game, sender: Policy | None, codebook: np.ndarray, note: str, decision: Decision | None = None
 ) -> Team:
     guide, mover = parties(game.task)
-    if game.task.payload(game.task.links[0]) != game.task.moves[mover]:
-        raise Unsupported("the payload must be the mover's move")
-    heard = on_perfect_channel(game).layout(mover)["heard"]
-    plain = {mover: Obeying((heard.start, heard.stop))} | ({} if sender is None else {guide: sender})
+    plain = {mover: obeying(game, mover)} | ({} if sender is None else {guide: sender})
     return coded_team(game, plain, codebook, note, decision)
 
 

@@ -1,0 +1,1 @@
+"""The effcom command: experiments, figures and speed benchmarks."""

@@ -4,7 +4,7 @@ from importlib.metadata import version
 
 from effcom import channels
 from effcom.auditing import LeakError, audit
-from effcom.checks import Unsupported
+from effcom.checks import OverBudget, Unsupported
 from effcom.evaluation import effectiveness, evaluate
 from effcom.game import Game
 from effcom.noise import Draws, Noise
@@ -24,6 +24,7 @@ __all__ = [
     "Link",
     "Noise",
     "Outcome",
+    "OverBudget",
     "Phase",
     "Policy",
     "Report",

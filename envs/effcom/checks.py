@@ -16,6 +16,10 @@ class Unsupported(ValueError):
     """The request is well formed, but this game, team or size cannot have it."""
 
 
+class OverBudget(ValueError):
+    """A team spent more than the channel allows, so it is not scored."""
+
+
 def unknown(kind: str, name: object, known: Iterable[str]) -> str:
     """The message for a name that does not exist, with the nearest one that does."""
     names = list(known)

@@ -141,6 +141,16 @@ class Game(Settings):
     def state_space(self) -> spaces.Box:
         return concatenated([self.wiring.observation_spaces[agent] for agent in self.agents])
 
+    def signature(self, agent: str) -> str:
+        """What an agent reads and gives, as text. A policy fits any game with the same signature."""
+        seen, action = self.wiring.observation_spaces[agent], self.action_layout(agent).space
+        fields = [
+            f"{name}[{where.stop - where.start}] from {seen.low[where].min():g} to {seen.high[where].max():g}"
+            for name, where in self.layout(agent).items()
+        ]
+        kind = f"symbols below {max(symbols.radices(action))}" if symbols.is_finite(action) else "reals"
+        return f"{', '.join(fields)} -> {kind}, shape {symbols.shape(action)}"
+
     def with_channel(self, channel: Any) -> "Game":
         return self.replace(channel=channel)
 

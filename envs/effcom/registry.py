@@ -1,6 +1,7 @@
 """Tasks and teams by name. Entry points are "module:attribute" strings, imported when first used."""
 
 import functools
+import importlib
 import inspect
 import os
 from collections.abc import Callable, Collection, Mapping
@@ -70,6 +71,14 @@ def ids() -> list[str]:
     return list(TASKS)
 
 
+def find(id: str) -> str:
+    """A registered id, from any of its spellings. As in Gymnasium, "module:id" imports the module first."""
+    module, _, name = id.rpartition(":")
+    if module:
+        importlib.import_module(module)
+    return checks.choice("task", name.removeprefix("effcom/"), TASKS)
+
+
 def make(id: str, **settings: Any) -> Game:
     """A registered task on a channel. Takes the task's settings, `channel`, `timing`, `feedback`, `messages`."""
     return make_for_interface(id, settings, ())
@@ -78,7 +87,7 @@ def make(id: str, **settings: Any) -> Game:
 def make_for_interface(game: str | Game, settings: Mapping[str, Any], own: Collection[str]) -> Game:
     """A game from an id, or with changed settings. `own` names an interface's other keywords, for hints."""
     if isinstance(game, str):
-        id = checks.choice("task", game.removeprefix("effcom:").removeprefix("effcom/"), TASKS)
+        id = find(game)
         kind, task, options = load(TASKS[id].task), {}, {"channel": TASKS[id].channel, "id": id}
     elif not settings:
         return game
@@ -96,7 +105,7 @@ def team(game: Game, team: Any, agents: Collection[str] | None = None) -> Team:
     With `agents`, only those must be covered, and only their policies are kept.
     """
     if isinstance(team, os.PathLike) or (isinstance(team, str) and is_folder(team)):
-        team = load("effcom_agents.storage:load")(team)
+        team = load("effcom_agents.storage:load")(team, game)
     elif isinstance(team, str):
         team = _named_team(game, team)
     elif not isinstance(team, Mapping):
@@ -108,10 +117,10 @@ def team(game: Game, team: Any, agents: Collection[str] | None = None) -> Team:
     for agent in agents:
         if agent not in found:
             raise ValueError(f"the team has no policy for {agent!r}, only for {list(found)}")
-        if found.layouts.get(agent, game.layout(agent)) != game.layout(agent):
-            made_for, here = _widths(found.layouts[agent]), _widths(game.layout(agent))
-            raise ValueError(f"the policy of {agent!r} reads fields of sizes {made_for}, but this game has {here}")
-    return Team({agent: found[agent] for agent in agents}, found.note, found.layouts)
+        here = game.signature(agent)
+        if found.signatures.get(agent, here) != here:
+            raise ValueError(f"the policy of {agent!r} is for ({found.signatures[agent]}), but this game has ({here})")
+    return Team({agent: found[agent] for agent in agents}, found.note, found.signatures)
 
 
 def team_builder(name: str) -> tuple[Callable[..., Team], specs.Spec]:
@@ -130,10 +139,6 @@ def is_folder(team: str) -> bool:
     # A registered name wins over a folder of that name; "./silent" reaches the folder.
     name = _name(team)
     return name not in TEAMS and (os.sep in name or "/" in name or Path(name).is_dir())
-
-
-def _widths(layout: Mapping[str, slice]) -> dict[str, int]:
-    return {name: where.stop - where.start for name, where in layout.items()}
 
 
 @functools.lru_cache(maxsize=32)

@@ -102,21 +102,21 @@ class Team(Mapping[str, Policy]):
     """One policy for each agent.
 
     `note` says how the team was found ("proved", "best found", "greedy", ...) and goes into its scores.
-    `layouts` holds the observation layouts that it was made for, so that another game can refuse it.
+    `signatures` holds `game.signature(agent)` of the game that it was made for, so that another can refuse it.
     """
 
     def __init__(
         self,
         policies: Mapping[str, Policy | Callable[[Array], Any]],
         note: str = "",
-        layouts: Mapping[str, Mapping[str, slice]] | None = None,
+        signatures: Mapping[str, str] | None = None,
     ) -> None:
         for agent, policy in policies.items():
             if not isinstance(policy, Policy) and not callable(policy):
                 raise TypeError(f"the policy of {agent!r} must be an effcom.Policy or a function, got {policy!r}")
         self._policies = {a: p if isinstance(p, Policy) else Reactive(p) for a, p in policies.items()}
         self.note = note
-        self.layouts = dict(layouts or {})
+        self.signatures = dict(signatures or {})
 
     def __getitem__(self, agent: str) -> Policy:
         return self._policies[agent]

@@ -118,6 +118,15 @@ class Obeying(Policy):
         return jnp.argmax(observation[slice(*self.heard)]).astype(jnp.int32), memory
 
 
+def obeying(game: Game, agent: str) -> Obeying:
+    """For a receiver whose move is the payload."""
+    link, _ = coded_link(game)
+    if agent not in link.receivers or game.task.payload(link) != game.task.moves.get(agent):
+        raise Unsupported("the payload must be the receiver's move")
+    heard = on_perfect_channel(game).layout(agent)["heard"]
+    return Obeying((heard.start, heard.stop))
+
+
 def coded_team(
     game: Game, plain: Mapping[str, Policy], codebook: np.ndarray, note: str, decision: Decision | None = None
 ) -> Team:
@@ -141,4 +150,4 @@ def coded_team(
                 arrival=columns(agent, perfect.layout(agent).keys() & {"arrived"}),
                 before=columns(agent, game.task.fields(agent)),
             )
-    return Team(policies, note, {agent: game.layout(agent) for agent in policies})
+    return Team(policies, note, {agent: game.signature(agent) for agent in policies})

@@ -10,6 +10,7 @@ import numpy as np
 from jax import Array, lax
 
 from effcom import noise, symbols
+from effcom.checks import OverBudget
 from effcom.evaluation.estimates import Estimate, of_share, student
 from effcom.game import Game
 from effcom.play import Play, begin, play_slot, refuse_invalid, restart_if, select, validity
@@ -107,7 +108,7 @@ def sample(game: Game, team: Team, episodes: int, seed: int, progress: Progress 
     for who, _, _ in _metered(game):
         # The slack is float32 rounding, for a team that meets the budget exactly.
         if estimate(who, 0.999)["low"] > 1e-5 * moments["uses"][0]:
-            raise ValueError(
+            raise OverBudget(
                 f"{who} exceeds the average power of 1: it spends {moments[who][0]:.4g} more energy "
                 "an episode than it has channel uses, so the team is not scored"
             )

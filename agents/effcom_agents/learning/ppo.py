@@ -1,0 +1,231 @@
+"""One PPO for every game, with play and updates fused in a compiled scan.
+
+Each agent has its own network, which reads its own observation. A central critic, used only in training,
+reads them all. The channel is part of the game, so no gradient passes through it.
+"""
+
+import functools
+import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jax import Array, lax
+
+from effcom import checks, noise, symbols
+from effcom.evaluation.sampled import Progress
+from effcom.forks import refuse_after_fork
+from effcom.game import Game
+from effcom.play import Play, Turn, begin, play_slot, restart_if
+from effcom.settings import Settings, traced
+from effcom.teams import Policy, Team
+from effcom_agents.learning.networks import FIRST_LOG_STD, Head, Layers, Network, absorb_scaling, forward, input_scaling, new_layers
+
+_UPDATES_PER_CALL = 50
+
+
+class PPOSettings(Settings):
+    """The learning rate and the entropy bonus fall linearly to zero over the run."""
+
+    num_envs: int = 512
+    slots: int = 8  # in each lane, between updates
+    minibatches: int = 4
+    epochs: int = 1
+    hidden: tuple[int, ...] = (64, 64)
+    learning_rate: float = traced(default=1e-2)
+    entropy: float = traced(default=0.15)
+    gamma: float = traced(default=0.9)  # for each unit of elapsed time
+    gae_lambda: float = traced(default=0.0)
+    clip: float = traced(default=0.2)
+    power: float = traced(default=1.0)
+
+    def __post_init__(self) -> None:
+        for name, most in (("num_envs", 2**16), ("slots", 2**12), ("minibatches", 2**12), ("epochs", 100)):
+            self.check(name, checks.integer, 1, most)
+        self.check("hidden", lambda name, sizes: tuple(checks.integer(name, n, 1, 4096) for n in np.atleast_1d(sizes)))
+        for name in ("learning_rate", "gamma", "gae_lambda", "clip"):
+            self.check(name, checks.real, 0, 1)
+        self.check("entropy", checks.real, 0, 100)
+        if self.num_envs % self.minibatches:
+            raise ValueError(f"minibatches={self.minibatches} must divide num_envs={self.num_envs}")
+
+    @property
+    def batch(self) -> int:
+        return self.num_envs * self.slots
+
+
+class _Weights(NamedTuple):
+    actors: dict[str, tuple[Layers, Array]]  # layers on scaled inputs, and log standard deviations
+    critic: Layers
+
+
+class _Learner(NamedTuple):
+    weights: _Weights
+    optimiser: Any
+    returns: tuple[Array, Array]  # their running mean and deviation, in which units the critic works
+    plays: Play
+
+
+class _Samples(NamedTuple):
+    turns: list[dict[str, Turn]]
+    states: Array
+    advantages: Array
+    targets: Array
+    log_chances: list[dict[str, Array]]
+
+
+_OPTIMISER = optax.flatten(optax.scale_by_adam(eps=1e-6))
+
+
+def _team(game: Game, weights: _Weights) -> Team:
+    return Team(
+        {
+            agent: Network(
+                absorb_scaling(layers, *input_scaling(game.observation_space(agent))),
+                log_std,
+                Head.of(game.action_space(agent)),
+            )
+            for agent, (layers, log_std) in weights.actors.items()
+        }
+    )
+
+
+def critic_columns(game: Game) -> np.ndarray:
+    """The part of `game.state` that matters at a slot's start: not what will be overwritten before it is read."""
+    fresh = [
+        source.kind not in ("output", "arrived") or name.startswith("echo") or game.wiring.is_read_next_slot(source.link, agent)
+        for agent in game.agents
+        for name, sources in game.wiring.sources[agent].items()
+        for source in sources
+        for _ in range(symbols.width(source.box))
+    ]
+    return np.flatnonzero(fresh) if any(fresh) else np.arange(1)
+
+
+@jax.jit
+def _start(game: Game, fixed: Team, settings: PPOSettings, key: Array) -> _Learner:
+    lanes, critic, *keys = jax.random.split(key, 2 + len(game.agents))
+    actors = {}
+    for agent, own in zip([agent for agent in game.agents if agent not in fixed], keys, strict=False):
+        head = Head.of(game.action_space(agent))
+        sizes = (symbols.width(game.observation_space(agent)), *settings.hidden, sum(head.sizes))
+        reals = len(head.sizes) if head.kind == "reals" else 0
+        actors[agent] = new_layers(own, sizes), jnp.full(reals, FIRST_LOG_STD, jnp.float32)
+    weights = _Weights(actors, new_layers(critic, (len(critic_columns(game)), *settings.hidden, 1)))
+    team = Team({**fixed, **_team(game, weights)})
+    plays = jax.vmap(lambda seed: begin(game, team, seed))(noise.lane_seeds(lanes, settings.num_envs))
+    return _Learner(weights, _OPTIMISER.init(weights), (jnp.float32(0), jnp.float32(1)), plays)
+
+
+def _assess(team: Team, turns: list[dict[str, Turn]]) -> list[dict[str, tuple[Array, Array]]]:
+    def one(policy: Any, turn: Turn) -> tuple[Array, Array]:
+        return policy.head.assess(forward(policy.layers, turn.observation), policy.log_std, turn.action)
+
+    return [{agent: one(team[agent], turn) for agent, turn in phase.items()} for phase in turns]
+
+
+def _gather(game: Game, fixed: Team, settings: PPOSettings, learner: _Learner) -> tuple[_Learner, _Samples]:
+    team, columns = Team({**fixed, **_team(game, learner.weights)}), critic_columns(game)
+    shift, scale = (part[columns] for part in input_scaling(game.state_space()))
+
+    def one_slot(play: Play) -> tuple[Play, Any]:
+        after, turns, slot = play_slot(game, team, play)
+        turns = [{agent: turn for agent, turn in phase.items() if agent not in fixed} for phase in turns]
+        states = [(game.state(p.state)[columns] - shift) * scale for p in (play, after)]
+        return restart_if(slot.done, game, team, after), (turns, *states, slot)
+
+    plays, (turns, states, next_states, slot) = lax.scan(
+        lambda plays, _: jax.vmap(one_slot)(plays), learner.plays, length=settings.slots
+    )
+    mean, deviation = learner.returns
+    values, next_values = (mean + deviation * forward(learner.weights.critic, s)[..., 0] for s in (states, next_states))
+    discount = settings.gamma**slot.duration
+    errors = slot.reward + discount * ~slot.terminated * next_values - values
+
+    def back(later: Array, step: tuple[Array, Array]) -> tuple[Array, Array]:
+        advantage = step[0] + step[1] * later
+        return advantage, advantage
+
+    carried = discount * settings.gae_lambda * ~slot.done
+    _, advantages = lax.scan(back, jnp.zeros_like(errors[0]), (errors, carried), reverse=True)
+    learner, targets = _rescale_critic(learner._replace(plays=plays), values + advantages)
+    advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
+    log_chances = [{agent: pair[0] for agent, pair in phase.items()} for phase in _assess(team, turns)]
+    return learner, _Samples(turns, states, advantages, targets, log_chances)
+
+
+def _rescale_critic(learner: _Learner, returns: Array) -> tuple[_Learner, Array]:
+    """Track the scale of returns without changing what the critic predicts (PopArt; van Hasselt et al., 2016)."""
+    old_mean, old_deviation = learner.returns
+    mean = old_mean + 0.1 * (returns.mean() - old_mean)
+    deviation = jnp.sqrt(0.9 * old_deviation**2 + 0.1 * ((returns - mean) ** 2).mean()).clip(min=1e-6)
+    *body, (weights, bias) = learner.weights.critic
+    last = weights * old_deviation / deviation, (bias * old_deviation + old_mean - mean) / deviation
+    rescaled = learner.weights._replace(critic=[*body, last])
+    return learner._replace(weights=rescaled, returns=(mean, deviation)), (returns - mean) / deviation
+
+
+def _loss(weights: _Weights, game: Game, settings: PPOSettings, samples: _Samples, bonus: Array) -> Array:
+    loss = ((forward(weights.critic, samples.states)[..., 0] - samples.targets) ** 2).mean()
+    assessed = _assess(_team(game, weights), samples.turns)
+    for turns, now, then in zip(samples.turns, assessed, samples.log_chances, strict=True):
+        for agent, (log_chance, entropy) in now.items():
+            ratio = jnp.exp(log_chance - then[agent])
+            clipped = ratio.clip(1 - settings.clip, 1 + settings.clip)
+            gain = jnp.minimum(ratio * samples.advantages, clipped * samples.advantages)
+            loss -= (turns[agent].active * (gain + bonus * entropy)).mean()
+    return loss
+
+
+def _update(game: Game, fixed: Team, settings: PPOSettings, learner: _Learner, remaining: Array) -> _Learner:
+    learner, samples = _gather(game, fixed, settings, learner)
+
+    def by_minibatch(leaf: Array) -> Array:
+        # Lanes are independent, so groups of them are random minibatches and nothing needs shuffling.
+        groups = leaf.reshape(settings.slots, settings.minibatches, -1, *leaf.shape[2:]).swapaxes(0, 1)
+        return groups.reshape(settings.minibatches, -1, *leaf.shape[2:])
+
+    def descend(carry: tuple[_Weights, Any], minibatch: _Samples) -> tuple[tuple[_Weights, Any], None]:
+        weights, optimiser = carry
+        gradient = jax.grad(_loss)(weights, game, settings, minibatch, settings.entropy * remaining**settings.power)
+        change, optimiser = _OPTIMISER.update(gradient, optimiser)
+        rate = settings.learning_rate * remaining
+        return (jax.tree.map(lambda w, c: w - rate * c, weights, change), optimiser), None
+
+    minibatches = jax.tree.map(by_minibatch, samples)
+    weights, optimiser = lax.fori_loop(
+        0, settings.epochs, lambda _, carry: lax.scan(descend, carry, minibatches)[0], (learner.weights, learner.optimiser)
+    )
+    return learner._replace(weights=weights, optimiser=optimiser)
+
+
+@jax.jit
+def _advance(game: Game, fixed: Team, settings: PPOSettings, learner: _Learner, first: int, end: int, total: int) -> _Learner:
+    def one_update(number: Array, learner: _Learner) -> _Learner:
+        return _update(game, fixed, settings, learner, (1 - number / total).astype(jnp.float32))
+
+    return lax.fori_loop(first, end, one_update, learner)
+
+
+def train(
+    game: Game,
+    steps: int,
+    seed: int,
+    settings: PPOSettings,
+    fixed: Mapping[str, Policy] | None = None,
+    progress: Progress | None = None,
+) -> dict[str, Network]:
+    """Train for at least `steps` slots, in whole updates. Agents with a `fixed` policy do not learn."""
+    refuse_after_fork()
+    updates = math.ceil(checks.integer("steps", steps, 1, 10**12) / settings.batch)
+    words, partner, report = noise.seed_words(seed), Team(fixed or {}), progress or (lambda done, total: None)
+    report(0, updates)
+    learner = _start(game, partner, settings, jax.random.wrap_key_data(words, impl="threefry2x32"))
+    for first in range(0, updates, _UPDATES_PER_CALL):
+        end = min(first + _UPDATES_PER_CALL, updates)
+        learner = jax.block_until_ready(_advance(game, partner, settings, learner, first, end, updates))
+        report(end, updates)
+    return dict(jax.device_get(_team(game, learner.weights)))

@@ -1,0 +1,80 @@
+"""What is timed, against what, and the ratio that is aimed for."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+from effcom_baselines.bench import environments, learners, links
+from effcom_baselines.bench.environments import ROBOT
+from effcom_baselines.bench.timing import Contender
+from effcom_baselines.comparison.workers import usable_cores
+
+Builders = dict[str, Callable[[], Contender]]
+
+
+class Path(NamedTuple):
+    unit: str
+    target: float  # each of ours over the fastest peer
+    ours: Builders
+    peers: Builders
+    needs: tuple[str, ...] = ()  # modules that may be missing
+    beside: Builders | None = None  # reported, but not what the target is set against
+
+
+PATHS = {
+    "bsc": Path(
+        "bits",
+        10,
+        {f"bsc, words of {n}": partial(links.our_bsc, n) for n in (7, 1024)},
+        {"komm": links.komm_bsc, "Sionna": links.sionna_bsc},
+        needs=("komm", "sionna"),
+    ),
+    "awgn": Path(
+        "reals",
+        2,
+        {f"awgn, words of {n}": partial(links.our_awgn, n) for n in (7, 1024)},
+        {"komm": links.komm_awgn, "Sionna": links.sionna_awgn},
+        needs=("komm", "sionna"),
+    ),
+    "rollout": Path(
+        "slots",
+        3,
+        {"rollout, 4,096 envs": environments.our_rollout},
+        {"gymnax FourRooms": partial(environments.gymnax_rollout, None)},
+        needs=("gymnax",),
+        beside={"gymnax FourRooms, Philox keys": partial(environments.gymnax_rollout, "philox4x32")},
+    ),
+    "gym": Path(
+        "steps",
+        0.3,
+        {f"gym.make, {role}": partial(environments.single, ROBOT, role=role) for role in ("controller", "agent")},
+        {"CartPole-v1": partial(environments.single, "CartPole-v1")},
+    ),
+    "vector": Path(
+        "steps",
+        0.5,
+        {f"make_vec, {role}": partial(environments.vector, ROBOT, role=role) for role in ("controller", "agent")},
+        {"NumPy CartPole": partial(environments.vector, "CartPole-v1")},
+    ),
+    "sb3": Path(
+        "steps",
+        10,
+        {"sb3_vec, 256 envs": environments.our_sb3},
+        {"DummyVecEnv of CartPole": environments.dummy_sb3},
+        needs=("stable_baselines3",),
+    ),
+    "pettingzoo": Path(
+        "slots",
+        4,
+        {"PettingZoo parallel": environments.our_parallel},
+        {"mpe2 speaker-listener": environments.mpe2_parallel},
+        needs=("mpe2",),
+    ),
+    "ppo": Path(
+        "slots",
+        4,
+        {"joint-ppo": learners.jax_learner},
+        {f"joint-sb3, threads={n}": partial(learners.sb3_learner, n) for n in {1, len(usable_cores())}},
+        needs=("stable_baselines3",),
+    ),
+}

@@ -1,0 +1,117 @@
+"""A comparison as independent jobs, each of which returns its scores."""
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import effcom
+from effcom import specs
+from effcom.evaluation.sampled import Progress
+from effcom_agents.coding.coded import on_perfect_channel
+from effcom_agents.learning.methods import recode
+from effcom_baselines import methods
+from effcom_baselines.scoring import best_score
+
+LADDER = ("silent", "separate", "aware", "tuned", "planned", "perfect")
+_LADDER_WEIGHT = 0.05  # of a training run, roughly; only the progress bar reads it
+
+
+class Run(NamedTuple):
+    """One team's score at one swept value. `seed` and what follows are for learned teams."""
+
+    value: Any
+    team: str
+    score: dict[str, Any]
+    seed: int | None = None
+    steps: int | None = None
+    folder: str | None = None
+
+
+class Report(NamedTuple):
+    runs: list[Run]
+    left_out: list[str]
+    failures: list[str]
+
+
+class Job(NamedTuple):
+    label: str
+    weight: float
+    work: Callable[[Progress], Report]
+
+
+class Plan(NamedTuple):
+    key: str
+    games: dict[Any, effcom.Game]  # by swept value
+    teams: list[str]
+    learners: list[str]
+    train_at: list[Any]
+    seeds: int
+    steps: int | None
+    episodes: int
+    out: Path
+
+    @property
+    def game(self) -> effcom.Game:
+        return next(iter(self.games.values()))
+
+    def jobs(self) -> list[Job]:
+        """The long ones first, so that the short ones fill the gaps."""
+        training = [
+            Job(
+                f"{method} with seed {seed} at {self.key}={values[0]}",
+                1.0,
+                functools.partial(_learn, self, method, values, seed),
+            )
+            for method in self.learners
+            for values in self._shared_training(method)
+            for seed in range(self.seeds)
+        ]
+        ladder = [
+            Job(f"the ladder at {self.key}={value}", _LADDER_WEIGHT, functools.partial(_climb, self, value))
+            for value in self.games
+        ]
+        return training + ladder
+
+    def _shared_training(self, method: str) -> list[list[Any]]:
+        """Groups of swept values that one run serves. A separate learner never sees the channel."""
+        separate, groups = specs.parse(method).name.startswith("separate-"), {}  # type: ignore[var-annotated]
+        for value in self.train_at:
+            groups.setdefault(on_perfect_channel(self.games[value]) if separate else value, []).append(value)
+        return list(groups.values())
+
+
+@functools.lru_cache(maxsize=8)
+def _channel_free_score(game: effcom.Game, team: str, episodes: int) -> dict[str, Any]:
+    return best_score(game, team, episodes)
+
+
+def _climb(plan: Plan, value: Any, progress: Progress) -> Report:
+    game, report = plan.games[value], Report([], [], [])
+    for done, team in enumerate(plan.teams):
+        progress(done, len(plan.teams))
+        try:
+            if team in ("silent", "perfect"):
+                # Neither listens to the swept channel, and on the perfect one both can be scored exactly.
+                score = _channel_free_score(on_perfect_channel(game), team, plan.episodes)
+                none = effcom.evaluation.Estimate(mean=0.0, low=0.0, high=0.0)
+                score = score | {"uses": none, "energy": none, "channel": "none"} if team == "silent" else score
+            else:
+                score = best_score(game, team, plan.episodes)
+            report.runs.append(Run(value, team, score))
+        except effcom.Unsupported as reason:
+            report.left_out.append(str(reason))
+    return report
+
+
+def _learn(plan: Plan, method: str, values: list[Any], seed: int, progress: Progress) -> Report:
+    team, runs = methods.train(method, plan.games[values[0]], plan.steps, seed, progress), []
+    for value in values:
+        game = plan.games[value]
+        team = team if value == values[0] else recode(team, game)
+        # Places in the lists name the folder, since settings can hold any character.
+        method_name = f"{specs.parse(method).name}-{plan.learners.index(method)}"
+        folder = f"teams/{method_name}_point-{list(plan.games).index(value)}_seed-{seed}"
+        team.save(plan.out / folder, overwrite=True)
+        runs.append(Run(value, method, best_score(game, team, plan.episodes), seed, team.training["steps"], folder))
+    return Report(runs, [], [])

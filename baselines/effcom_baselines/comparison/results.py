@@ -1,0 +1,100 @@
+"""Runs summarised over seeds, and both as CSV."""
+
+import csv
+import io
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from effcom.evaluation import Estimate, effectiveness
+from effcom.evaluation.estimates import of_sample
+from effcom_baselines.comparison.jobs import Plan, Run
+from effcom_baselines.scoring import figures
+
+FORMAT = 1
+
+
+class Entry(NamedTuple):
+    """One team at one swept value."""
+
+    value: Any
+    team: str
+    figures: dict[str, Estimate]
+    seeds: int  # 0 for a team that is not learned
+    method: str  # how it was scored, and how it was found or acts
+    effectiveness: float | None = None
+
+
+def headline(plan: Plan) -> str:
+    return next(iter(plan.game.task.metrics), "return")
+
+
+def _in_order(plan: Plan, runs: list[Run]) -> list[Run]:
+    values, teams = list(plan.games), team_order(plan)
+    return sorted(runs, key=lambda run: (values.index(run.value), teams.index(run.team), run.seed or 0))
+
+
+def team_order(plan: Plan) -> list[str]:
+    """From the floor up, with the ceiling last."""
+    middle = [team for team in plan.teams if team != "perfect"]
+    return list(dict.fromkeys(["silent", plan.game.task.floor, *middle, *plan.learners, "perfect"]))
+
+
+def summarise(plan: Plan, runs: list[Run]) -> list[Entry]:
+    """With several seeds the interval is Student's over their means. With one it is the score's own."""
+    groups: dict[tuple[Any, str], list[Run]] = {}
+    for run in _in_order(plan, runs):
+        groups.setdefault((run.value, run.team), []).append(run)
+    entries = {}
+    for (value, team), group in groups.items():
+        each = [figures(run.score) for run in group]
+        pooled = each[0] if len(group) == 1 else {n: of_sample([one[n]["mean"] for one in each]) for n in each[0]}
+        scored = dict.fromkeys("exact" if run.score["exact"] else "sampled" for run in group)
+        found = dict.fromkeys(run.score["policy"] for run in group)
+        seeds = sum(run.seed is not None for run in group)
+        method = f"{'/'.join(scored)}; {'/'.join(found)}{' actions' if seeds else ''}"
+        entries[value, team] = Entry(value, team, pooled, seeds, method)
+
+    def anchored(entry: Entry) -> Entry:
+        anchors = [entries.get((entry.value, team)) for team in (entry.team, plan.game.task.floor, "perfect")]
+        returns = [anchor.figures["return"]["mean"] for anchor in anchors if anchor]
+        return entry._replace(effectiveness=effectiveness(*returns) if len(returns) == 3 else None)
+
+    return [anchored(entry) for entry in entries.values()]
+
+
+def _columns(estimates: dict[str, Estimate]) -> dict[str, float]:
+    return {
+        name + suffix: value
+        for name, estimate in estimates.items()
+        for suffix, value in (("", estimate["mean"]), ("_low", estimate["low"]), ("_high", estimate["high"]))
+    }
+
+
+def _csv(rows: Iterable[dict[str, Any]]) -> bytes:
+    def as_text(cell: Any) -> Any:
+        """A spreadsheet would run text that starts like a formula."""
+        return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
+
+    rows = list(rows)
+    writer = csv.writer(text := io.StringIO(), lineterminator="\n")
+    writer.writerows([as_text(cell) for cell in row] for row in (*rows[:1], *(row.values() for row in rows)))
+    return text.getvalue().encode()
+
+
+def per_seed_csv(plan: Plan, runs: list[Run]) -> bytes:
+    return _csv(
+        {"task": plan.game.id, plan.key: run.value, "team": run.team, "seed": run.seed}
+        | _columns(figures(run.score))
+        | {name: run.score[name] for name in ("exact", "episodes", "policy")}
+        | {"scored_on": run.score["channel"], "training_steps": run.steps, "folder": run.folder, "format": FORMAT}
+        for run in _in_order(plan, runs)
+    )
+
+
+def summary_csv(plan: Plan, entries: list[Entry]) -> bytes:
+    return _csv(
+        {"task": plan.game.id, plan.key: entry.value, "team": entry.team, "seeds": entry.seeds or None}
+        | _columns(entry.figures)
+        | {"effectiveness": entry.effectiveness, "method": entry.method, "format": FORMAT}
+        for entry in entries
+    )

@@ -1,0 +1,30 @@
+"""The best score that a game allows, and how to print one."""
+
+from typing import Any
+
+import effcom
+from effcom import registry
+from effcom_baselines.terminal import print_table, shown
+
+
+def best_score(game: effcom.Game, team: Any, episodes: int = 100_000) -> dict[str, Any]:
+    """Exact where possible, else sampled with seed 0."""
+    registry.team(registry.game_for(game, team), team)  # a team that cannot exist is not a reason to sample
+    try:
+        return effcom.evaluate(game, team, exact=True)
+    except effcom.Unsupported:
+        return effcom.evaluate(game, team, episodes)
+
+
+def figures(score: dict[str, Any]) -> dict[str, Any]:
+    """A score's estimates by name, the task's own first."""
+    return score["metrics"] | {name: score[name] for name in ("return", "uses", "energy", "truncated")}
+
+
+def print_score(game: effcom.Game, team: str, score: dict[str, Any]) -> None:
+    how = "exact" if score["exact"] else f"{score['episodes']:,} episodes of seed {score['seed']}, 95% intervals"
+    rows = {name: shown(estimate, 6) for name, estimate in figures(score).items()}
+    if not score["exact"]:
+        rows["truncated"] += f", {round(score['truncated']['mean'] * score['episodes']):,} hit the time limit"
+    title = f"{team} ({score['policy']}) on {game.id} over {score['channel']}: {how}"
+    print_table(("per episode", "mean"), rows.items(), title)
