@@ -83,7 +83,8 @@ def _probe(game: Game, team: Team, seeds: Array, steps: int) -> tuple[Any, dict[
             value = getattr(other_world, secret)
             altered = state._replace(world=state.world._replace(**{secret: value}))
             _, sights["secret", secret] = _replay(game, altered, actions)
-            varied[secret] = (value != getattr(state.world, secret)).any()
+            pairs = zip(*map(jax.tree.leaves, (value, getattr(state.world, secret))), strict=True)
+            varied[secret] = jnp.array([(new != old).any() for new, old in pairs]).any()
         changed = {key: {a: (sight[a] != seen[a]).any(0) for a in seen} for key, sight in sights.items()}
         return (play, twins), (changed, varied)
 

@@ -16,10 +16,11 @@ import numpy as np
 from jax import Array, lax
 
 from effcom import checks
+from effcom.compiling import unfused
 
 U32 = np.uint32
 _NORMAL_OFFSET = 2**31  # normals count their index from here, clear of the uniforms
-_FEW = 512  # variates up to which a rolled loop wins
+_FEW = 512  # variates up to which a rolled loop is as fast, and much quicker to compile
 
 
 class Draws(NamedTuple):
@@ -131,17 +132,12 @@ def _drawer(stream: int, count: int, offset: int, shape: Callable[..., Array]) -
     @jax.custom_batching.custom_vmap
     def drawer(k0: Array, k1: Array, slot: Array, episode: Array) -> Array:
         index = U32(offset) + lax.broadcasted_iota(U32, (count, 1), 0)
+        rolled = count * k0.size <= _FEW
 
-        def variates(rolled: bool = False) -> Array:
+        def variates() -> Array:
             return shape(philox((k0[None], k1[None]), (slot[None], episode[None], stream, index), rolled))
 
-        if count * k0.size <= _FEW:
-            # JAX runs a call on the caller's thread only if XLA counts under 1,000 operations,
-            # and it counts a loop's body once.
-            return variates(rolled=True)
-        # XLA would fuse the draw into each consumer and repeat it there. It cannot fuse across a branch,
-        # and cannot know that no slot number gets this high.
-        return lax.cond(slot[0] < U32(2**32 - 1), variates, lambda: jnp.zeros((count, k0.size), jnp.float32))
+        return variates() if rolled else unfused(variates, k0[0])
 
     @drawer.def_vmap
     def merge_lanes(size: int, batched: list[bool], *words: Array) -> tuple[Array, bool]:

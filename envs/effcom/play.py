@@ -70,9 +70,9 @@ def select(condition: Array, chosen: Any, otherwise: Any) -> Any:
     return jax.tree.map(lambda a, b: a if a is b else jnp.where(condition, a, b), chosen, otherwise)
 
 
-def validity(turns: list[dict[str, Turn]]) -> dict[str, Array]:
+def validity(turns: list[dict[str, Turn]], so_far: Mapping[str, Array] | None = None) -> dict[str, Array]:
     """For each agent that acted, whether all its actions were valid."""
-    valid: dict[str, Array] = {}
+    valid = dict(so_far or {})
     for phase in turns:
         for agent, turn in phase.items():
             valid[agent] = valid[agent] & turn.valid if agent in valid else turn.valid

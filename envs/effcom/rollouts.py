@@ -1,6 +1,5 @@
 """Many lanes for many slots in one compiled scan."""
 
-import functools
 from typing import Any, NamedTuple
 
 import jax
@@ -8,6 +7,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from effcom import checks, noise, registry, symbols
+from effcom.compiling import wide_jit
 from effcom.forks import refuse_after_fork
 from effcom.game import Game
 from effcom.play import Play, begin, play_slot, refuse_invalid, restart_if, validity
@@ -58,7 +58,7 @@ def rollout(
     return record
 
 
-@functools.partial(jax.jit, static_argnames=("steps", "keep_next"))
+@wide_jit("steps", "keep_next")
 def _rollout(game: Game, team: Team, seeds: Array, steps: int, keep_next: bool) -> tuple[Rollout, dict[str, Array]]:
     def one_slot(play: Play, valid: dict[str, Array]) -> tuple[tuple[Play, dict[str, Array]], Rollout]:
         play, turns, slot = play_slot(game, team, play)
@@ -70,8 +70,7 @@ def _rollout(game: Game, team: Team, seeds: Array, steps: int, keep_next: bool) 
             next_observations={a: game.observe(play.state, a) for a in game.agents} if keep_next else None,
             **slot._asdict(),
         )
-        valid = {agent: valid[agent] & ok for agent, ok in validity(turns).items()}
-        return (restart_if(slot.done, game, team, play), valid), record
+        return (restart_if(slot.done, game, team, play), validity(turns, valid)), record
 
     plays = jax.vmap(lambda seed: begin(game, team, seed))(seeds)
     valid = dict.fromkeys(game.agents, jnp.ones(len(seeds), bool))

@@ -64,9 +64,17 @@ class RandomSymbols(Policy):
 
     @property
     def draws(self) -> Draws:
-        return Draws(uniform=len(self.radices))
+        return Draws(uniform=1 if self._one_draw else len(self.radices))
+
+    @property
+    def _one_draw(self) -> bool:
+        """A variate's leading bits are exactly uniform, so one serves a short word of bits."""
+        return set(self.radices) == {2} and len(self.radices) <= 12
 
     def act(self, observation: Array, memory: Any, noise: Noise) -> tuple[Any, Any]:
+        if self._one_draw:
+            word = variates.below(noise.uniform[0], 2 ** len(self.radices))
+            return (word >> np.arange(len(self.radices), dtype=np.int32) & 1).reshape(self.shape), memory
         return variates.below(noise.uniform, np.array(self.radices, np.int32)).reshape(self.shape), memory
 
     def outcomes(self, observation: Array, memory: Any) -> tuple[Array, Array]:

@@ -70,7 +70,8 @@ class Channel(Settings):
     @property
     def traits(self) -> frozenset[str]:
         """Any of "idle" (silence is an input), "ack" (`delivered` has a meaning), "multiple-access"
-        (it takes several senders), "memory" (uses depend on each other) and "average-power"."""
+        (it takes several senders), "memory" (uses depend on each other), "average-power" and "per-use"
+        (it has one output field, and acts like `n` copies of itself with `n=1`)."""
         return frozenset()
 
     def bind(self, payload: spaces.Space, power: str) -> "Channel":
@@ -146,7 +147,7 @@ class Dead(Channel):
 
     @property
     def traits(self) -> frozenset[str]:
-        return self.channel.traits
+        return self.channel.traits - {"per-use"}
 
     def bind(self, payload: spaces.Space, power: str) -> Channel:
         return Dead(self.channel.bind(payload, power))

@@ -53,7 +53,7 @@ class BinarySymmetric(_MemorylessBinary):
 
     @property
     def traits(self) -> frozenset[str]:
-        return frozenset({"ack"})
+        return frozenset({"ack", "per-use"})
 
     def transmit(self, state: Any, signal: Signal, noise: Noise) -> tuple[Any, Reception]:
         return state, flip_bits(signal, noise.uniform < self.p)

@@ -10,6 +10,7 @@ from jax import Array, lax
 
 from effcom import checks
 from effcom.channels.base import MAX_USES, Channel, Reception, Signal
+from effcom.compiling import sum_of_squares
 from effcom.noise import Draws, Noise
 from effcom.settings import traced
 
@@ -66,7 +67,9 @@ class AdditiveGaussian(Channel):
 
     @property
     def traits(self) -> frozenset[str]:
-        return frozenset({"idle", "average-power"} if self.power == "average" else {"idle"})
+        if self.power == "average":
+            return frozenset({"idle", "per-use", "average-power"})
+        return frozenset({"idle", "per-use"} if self.input == "bpsk" or self.power == "peak" else {"idle"})
 
     def bind(self, payload: spaces.Space, power: str) -> Channel:
         follows_task = self.power is None and self.input == "real" and power != "block"
@@ -80,7 +83,7 @@ class AdditiveGaussian(Channel):
         if self.power in ("peak", "average"):
             return jnp.clip(message, -self._amplitude, self._amplitude)
         # The floor sits inside the root, so an all-zero message has a finite gradient.
-        return message * lax.rsqrt(jnp.maximum(jnp.mean(message * message), 1))
+        return message * lax.rsqrt(jnp.maximum(sum_of_squares(message) / self.n, 1))
 
     def transmit(self, state: Any, signal: Signal, noise: Noise) -> tuple[Any, Reception]:
         amplitude = jnp.where(signal.on, jnp.sqrt(signal.gain), 0).astype(jnp.float32)
@@ -89,7 +92,7 @@ class AdditiveGaussian(Channel):
         return state, Reception(output, arrived=True, delivered=signal.on)
 
     def energy(self, message: Array) -> Array:
-        return jnp.sum(self.modulate(message) ** 2)
+        return sum_of_squares(self.modulate(message))
 
     def capacity(self) -> float:
         snr = 10 ** (self.snr_db / 10)

@@ -1,6 +1,7 @@
 """A channel on its own, outside any game."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -13,7 +14,10 @@ from effcom import noise, symbols
 from effcom.channels.base import Channel, Signal
 from effcom.channels.catalogue import parse
 from effcom.channels.noiseless import Perfect
+from effcom.compiling import unfused, wide_jit
 from effcom.noise import U32, Draws, Noise
+
+_LONG_WORD = 32
 
 
 def send(channel: str | Channel, key: int | Array, messages: Any) -> Array:
@@ -51,20 +55,31 @@ def _check_values(channel: Channel, space: spaces.Space, messages: np.ndarray) -
         raise ValueError(f"{channel} takes whole numbers from 0 to {top}, got values from {low} to {high}")
 
 
-@jax.jit
+@wide_jit()
 def _send(channel: Channel, key: Array, messages: Array) -> Array:
     words = noise.as_seed(key)
+    if "per-use" not in channel.traits:
+        return _send_each(channel, words, messages)
+    # One long loop fills vectors better than many short ones.
+    single = channel.replace(n=1)
+    return unfused(lambda: _send_each(single, words, messages.reshape(-1, 1)), words[0]).reshape(messages.shape)
+
+
+def _send_each(channel: Channel, words: Array, messages: Array) -> Array:
     shape = symbols.shape(channel.input_space)
     one = shape if "multiple-access" not in channel.traits else messages.shape[-len(shape) - 1 :]
     batch = messages.shape[: messages.ndim - len(one)]
     rows = math.prod(batch)
 
     def table(stream: int, draws: Draws) -> Noise:
-        def blocks(kind: int, count: int) -> tuple[Array, ...]:
-            index = lax.iota(U32, rows * count).reshape(rows, count)
-            return noise.philox((words[0], words[1]), (0, 0, 2 * stream + kind, index))
+        def variates(kind: int, count: int, shape: Callable[[tuple[Array, ...]], Array]) -> Array:
+            def flat() -> Array:
+                return shape(noise.philox((words[0], words[1]), (0, 0, 2 * stream + kind, lax.iota(U32, rows * count))))
 
-        return Noise(noise.to_uniform(blocks(0, draws.uniform)), noise.to_normal(blocks(1, draws.normal)))
+            # Fused into a loop over short words, the draw would leave its vectors half empty.
+            return (unfused(flat, words[0]) if 1 < count < _LONG_WORD else flat()).reshape(rows, count)
+
+        return Noise(variates(0, draws.uniform, noise.to_uniform), variates(1, draws.normal, noise.to_normal))
 
     def transmit(message: Array, start: Noise, slot: Noise) -> Array:
         on = jnp.ones(one[: len(one) - len(shape)], bool)

@@ -1,6 +1,5 @@
 """Evaluation by playing whole episodes, in memory that does not grow with their number or length."""
 
-import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -11,6 +10,7 @@ from jax import Array, lax
 
 from effcom import noise, symbols
 from effcom.checks import OverBudget
+from effcom.compiling import wide_jit
 from effcom.evaluation.estimates import Estimate, of_share, student
 from effcom.game import Game
 from effcom.play import Play, begin, play_slot, refuse_invalid, restart_if, select, validity
@@ -45,7 +45,7 @@ def _metered(game: Game) -> list[tuple[str, str, int]]:
     ]
 
 
-@functools.partial(jax.jit, static_argnames="lanes")
+@wide_jit("lanes")
 def _play(game: Game, team: Team, seed: Array, first: Array, end: Array, lanes: int) -> tuple[Any, ...]:
     """Episodes `first` to `end` - 1. Each lane has a fixed share, so short episodes are not favoured."""
     unspent = {who: (Sum.zero(), Sum.zero()) for who, _, _ in _metered(game)}

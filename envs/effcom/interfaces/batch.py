@@ -12,7 +12,7 @@ from jax import Array
 
 from effcom import checks, noise
 from effcom.game import Game
-from effcom.interfaces import packing
+from effcom.interfaces import dispatch, packing
 from effcom.interfaces.runner import Runner
 from effcom.interfaces.seats import INVALID, Seated, Seats
 from effcom.play import select
@@ -31,7 +31,7 @@ class _Program(NamedTuple):
 
 
 @functools.lru_cache(maxsize=64)
-def _compile(template: Seats, mode: AutoresetMode) -> _Program:
+def _compile(template: Seats, mode: AutoresetMode, lanes: int) -> _Program:
     def reset(floats: Array, seated: Seated, chosen: Array, reseeded: Array, seed: Array) -> tuple[Any, ...]:
         seats, state = packing.with_floats(template, floats), seated.play.state
         fresh, report = seats.enter(*select(reseeded, (seed, jnp.uint32(0)), (state.seed, state.episode + 1)))
@@ -40,23 +40,21 @@ def _compile(template: Seats, mode: AutoresetMode) -> _Program:
 
     def step(floats: Array, before: Seated, actions: Array) -> tuple[Any, ...]:
         seats, state = packing.with_floats(template, floats), before.play.state
-        seated, report = seats.step(before, actions)
-        fresh, fresh_report = seats.enter(state.seed, state.episode + 1)
+        seated, report = seats.step(before, actions, restart=mode is AutoresetMode.NEXT_STEP)
         final = None
-        if mode is AutoresetMode.NEXT_STEP:
-            seated, report = select(before.done, (fresh, fresh_report), (seated, report))
-        elif mode is AutoresetMode.SAME_STEP:
+        if mode is AutoresetMode.SAME_STEP:
+            fresh, fresh_report = seats.enter(state.seed, state.episode + 1)
             final = seats.observe(seated)
             report[0] = jnp.maximum(report[0], seated.done * fresh_report[0])
             seated = select(seated.done, fresh, seated)
         return seated, report, seats.observe(seated), final
 
     def batched(function: Callable[..., tuple[Any, ...]]) -> Callable[..., Any]:
-        def call(floats: Array, *lanes: Any) -> tuple[Any, ...]:
-            seated, report, *observations = jax.vmap(functools.partial(function, floats))(*lanes)
+        def call(floats: Array, *batch: Any) -> tuple[Any, ...]:
+            seated, report, *observations = jax.vmap(functools.partial(function, floats))(*batch)
             return seated, jnp.stack(report), *observations
 
-        return jax.jit(call)
+        return dispatch.compiled(call, lanes)
 
     return _Program(batched(reset), batched(step))
 
@@ -71,9 +69,12 @@ class BatchRunner(Runner):
         self._seated: Any = None
         self._ended = np.zeros(self.lanes, bool)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_seated": jax.device_get(self._seated)}
+
     def reset(self, seed: int | Sequence[int | None] | None, chosen: np.ndarray | None = None) -> Stepped:
         """Restart the chosen lanes. Lane i gets seed + i or seed[i]; one without continues its own stream."""
-        program = self.program(_compile, self.mode)
+        program = self.program(_compile, self.mode, self.lanes)
         if chosen is None:
             chosen = np.ones(self.lanes, bool)
         elif not self.started:
@@ -102,11 +103,14 @@ class BatchRunner(Runner):
 
     def step(self, actions: Mapping[str, Any]) -> Stepped:
         """Takes every role's actions. A refused one changes no lane."""
-        program = self.program(_compile, self.mode)
+        program = self.program(_compile, self.mode, self.lanes)
         if not self.started or (self.mode is AutoresetMode.DISABLED and self._ended.any()):
             raise self.need_reset()
         arrays = {role: self.as_array(role, actions[role], (self.lanes,)) for role in self.seats.roles}
-        joined = np.concatenate([a.reshape(self.lanes, -1) for a in arrays.values()], axis=1, dtype=np.float32)
+        columns = [array.reshape(self.lanes, -1) for array in arrays.values()]
+        # Bits cross as they are. All else becomes float32, so that other dtypes need no compilation of their own.
+        as_is = len(columns) == 1 and columns[0].dtype == np.int8
+        joined = columns[0] if as_is else np.concatenate(columns, axis=1, dtype=np.float32)
         stepped = self._commit(program.step(self.floats, self._seated, joined), arrays)
         if self.mode is AutoresetMode.DISABLED:
             self._ended = stepped.report[0] > 0

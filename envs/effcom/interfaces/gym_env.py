@@ -84,7 +84,8 @@ class GymEnv(GameView, WritableSpec, gymnasium.Env):
         return observation.copy(), {}
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
-        report, observation = self._runner.step({self.role: action})
+        actions = {self.role: action}
+        report, observation = self._runner.step(actions, actions)
         status = report[0]
         info = self._runner.figures(report) if status else {}
         if self._duration is not None:

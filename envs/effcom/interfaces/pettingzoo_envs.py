@@ -42,7 +42,12 @@ class _AllRoles(GameView):
             (agent, where, rows["rewards"].start + index, rows["turns"].start + index)
             for index, (agent, where) in enumerate(self._runner.seats.observation_slices.items())
         ]
-        self._phases, self._phase_row = game.phases, rows["phase"].start
+        self._phases = {float(phase): actors for phase, actors in enumerate(game.phases)}
+        self._phase_row = rows["phase"].start
+        self._endings = {
+            float(status): [dict.fromkeys(game.agents, status == flag) for flag in (TERMINATED, TRUNCATED)]
+            for status in (0, TERMINATED, TRUNCATED)
+        }
         self._duration_row = rows["duration"].start if game.task.event_driven else None
 
     def observation_space(self, agent: str) -> spaces.Space:
@@ -69,22 +74,21 @@ class _AllRoles(GameView):
 
     def _read(self, report: list[float], flat: np.ndarray) -> tuple[dict[str, Any], ...]:
         self._observations, status = flat, report[0]
-        self._actors = self._phases[int(report[self._phase_row])]
-        observations, rewards, terminations, truncations = {}, {}, {}, {}
+        self._actors = self._phases[report[self._phase_row]]
+        observations, rewards = {}, {}
         infos: dict[str, dict[str, Any]] = {}
         for agent, where, reward_row, turn_row in self._rows:
             observations[agent] = flat[where].copy()
             rewards[agent] = report[reward_row]
-            terminations[agent] = status == TERMINATED
-            truncations[agent] = status == TRUNCATED
-            infos[agent] = {"turn": report[turn_row] > 0}
-            if status:
-                infos[agent] |= self._runner.figures(report)
-            if self._duration_row is not None:
-                infos[agent]["duration"] = report[self._duration_row]
-        if self.render_mode == "human" and self._actors is self._phases[0]:
+            infos[agent] = {"turn": report[turn_row] > 0.0}
+        if status or self._duration_row is not None:
+            more = self._runner.figures(report) if status else {}
+            more |= {} if self._duration_row is None else {"duration": report[self._duration_row]}
+            infos = {agent: info | more for agent, info in infos.items()}
+        if self.render_mode == "human" and not report[self._phase_row]:
             self.render()
-        return observations, rewards, terminations, truncations, infos
+        terminations, truncations = self._endings[status]
+        return observations, rewards, terminations.copy(), truncations.copy(), infos
 
 
 class ParallelGame(_AllRoles, ParallelEnv):
@@ -97,13 +101,13 @@ class ParallelGame(_AllRoles, ParallelEnv):
     def step(self, actions: dict[str, Any]) -> tuple[dict[str, Any], ...]:
         if not self.agents:
             raise self._runner.need_reset()
+        for agent in actions:
+            if agent not in self.action_spaces:
+                checks.choice("agent", agent, self.possible_agents)
         try:
-            due = {agent: actions[agent] for agent in self._actors}
+            report, flat = self._runner.step(self._actors, actions)
         except KeyError as missing:
             raise ValueError(f"it is the turn of {missing}, but there are actions only for {list(actions)}") from None
-        if not actions.keys() <= self.action_spaces.keys():
-            checks.choice("agent", min(actions.keys() - self.action_spaces.keys(), key=str), self.possible_agents)
-        report, flat = self._runner.step(due)
         if report[0]:
             self.agents = []
         return self._read(report, flat)
@@ -133,7 +137,7 @@ class AECGame(_AllRoles, AECEnv):
             self._chosen, self.agent_selection = chosen, self._actors[len(chosen)]
             self._clear_rewards()
         else:
-            self._take(self._read(*self._runner.step(chosen)))
+            self._take(self._read(*self._runner.step(chosen, chosen)))
         self._cumulative_rewards[agent] = 0.0
         self._accumulate_rewards()
 

@@ -14,7 +14,7 @@ from jax import Array, lax
 from effcom import symbols
 from effcom.actions import consecutive
 from effcom.game import Game, State
-from effcom.play import Play, Turn, begin, play_phase, validity
+from effcom.play import Play, Turn, begin, play_phase, select, validity
 from effcom.settings import Settings, traced
 from effcom.tally import Tally, figure_names
 from effcom.teams import Team
@@ -61,44 +61,56 @@ class Seats(Settings):
 
     def enter(self, seed: Array, episode: Array) -> tuple[Seated, list[Array]]:
         """Begin an episode and play up to the first stop."""
-        play = begin(self.game, self.partner, seed, episode)
-        scene = (play.state.world, play.state) if self.rendering else None
-        play, turns = self._partner_plays(play, range(self.stops[0]))
-        seated = Seated(play, Tally.zero(self.game), jnp.bool_(False), scene)
-        return seated, self._report(seated, turns)
+        return self._open_slot(self._begin(seed, episode), {}, {})
 
-    def step(self, seated: Seated, actions: Array) -> tuple[Seated, list[Array]]:
-        """Take all roles' actions, end to end as float32, and play up to the next stop."""
-        branches = [functools.partial(self._step_from, index) for index in range(len(self.stops))]
-        index = sum(seated.play.state.phase >= stop for stop in self.stops[1:])
+    def step(self, seated: Seated, actions: Array, restart: bool = False) -> tuple[Seated, list[Array]]:
+        """Take all roles' actions, end to end, and play up to the next stop.
+
+        With `restart`, a lane whose episode has ended ignores them and enters its next episode.
+        """
+        branches = [functools.partial(self.step_from, index, restart=restart) for index in range(len(self.stops))]
+        index = sum((seated.play.state.phase >= stop) | (restart & seated.done) for stop in self.stops[1:])
         return lax.switch(index, branches, seated, actions)
 
-    def _step_from(self, index: int, seated: Seated, actions: Array) -> tuple[Seated, list[Array]]:
+    def _begin(self, seed: Array, episode: Array) -> Seated:
+        play = begin(self.game, self.partner, seed, episode)
+        scene = (play.state.world, play.state) if self.rendering else None
+        return Seated(play, Tally.zero(self.game), jnp.bool_(False), scene)
+
+    def step_from(self, index: int, before: Seated, actions: Array, restart: bool = False) -> tuple[Seated, list[Array]]:
+        """`step`, for a lane that is known to be at `stops[index]`."""
         game, stop = self.game, self.stops[index]
         given = {
             role: actions[where].reshape(symbols.shape(game.action_layout(role).space))
             for role, where in self.action_slices.items()
         }
-        play, own = play_phase(game, self.partner, seated.play, stop, given)
-        ends_slot = stop == self.stops[-1]
-        play, turns = self._partner_plays(play, range(stop + 1, len(game.phases) if ends_slot else self.stops[index + 1]))
-        if not ends_slot:
-            seated = seated._replace(play=play)
-            return seated, self._report(seated, [own, *turns])
+        play, own = play_phase(game, self.partner, before.play, stop, given)
+        next_stop = (*self.stops, len(game.phases))[index + 1]
+        play, turns = self._partner_plays(play, range(stop + 1, next_stop))
+        valid = validity([own, *turns])
+        if next_stop < len(game.phases):
+            seated = before._replace(play=play)
+            return seated, self._report(seated, valid, {})
         state, slot = game.finish(play.state)
-        scene = (play.state.world, state) if self.rendering else None
-        tally = seated.tally.add(game, slot)
+        tally = before.tally.add(game, slot)
+        seated = Seated(Play(state, play.memories), tally, slot.done, (play.state.world, state) if self.rendering else None)
+        rows = {
+            "status": [TERMINATED * slot.terminated + TRUNCATED * slot.truncated],
+            "rewards": [slot.rewards[role] for role in self.roles],
+            "duration": [slot.duration],
+            "figures": list(tally.figures(game, state).values()),
+        }
+        if restart:
+            seated = select(before.done, self._begin(state.seed, state.episode + 1), seated)
+            rows = jax.tree.map(lambda value: jnp.where(before.done, 0, value), rows)
+            valid = {agent: ok | before.done for agent, ok in valid.items()}
         # Also after the last slot: a learner bootstraps from the observation that would have come next.
-        play, opening = self._partner_plays(Play(state, play.memories), range(self.stops[0]))
-        seated = Seated(play, tally, slot.done, scene)
-        return seated, self._report(
-            seated,
-            [own, *turns, *opening],
-            status=TERMINATED * slot.terminated + TRUNCATED * slot.truncated,
-            rewards=[slot.rewards[role] for role in self.roles],
-            duration=[slot.duration],
-            figures=list(tally.figures(game, state).values()),
-        )
+        return self._open_slot(seated, valid, rows)
+
+    def _open_slot(self, seated: Seated, valid: dict[str, Array], rows: dict[str, Any]) -> tuple[Seated, list[Array]]:
+        play, turns = self._partner_plays(seated.play, range(self.stops[0]))
+        seated = seated._replace(play=play)
+        return seated, self._report(seated, validity(turns, valid), rows)
 
     def _partner_plays(self, play: Play, phases: range) -> tuple[Play, list[dict[str, Turn]]]:
         turns = []
@@ -107,11 +119,12 @@ class Seats(Settings):
             turns.append(turn)
         return play, turns
 
-    def _report(self, seated: Seated, turns: list[dict[str, Turn]], status: Any = 0, **rows: Any) -> list[Array]:
+    def _report(self, seated: Seated, valid: dict[str, Array], rows: dict[str, Any]) -> list[Array]:
         game, state = self.game, seated.play.state
-        for agent, valid in validity(turns).items():
-            status = jnp.where(valid, status, INVALID * (1 + game.agents.index(agent)))
-        rows |= {
+        (status,) = rows.get("status", [0])
+        for agent, ok in valid.items():
+            status = jnp.where(ok, status, INVALID * (1 + game.agents.index(agent)))
+        rows = rows | {
             "status": [status],
             "phase": [state.phase],
             "turns": [

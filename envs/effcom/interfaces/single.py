@@ -1,7 +1,7 @@
 """One lane, stepped from Python. A step is one compiled call with one array in and one out."""
 
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 import jax
@@ -11,72 +11,69 @@ from jax import Array, lax
 
 from effcom import forks, noise
 from effcom.actions import consecutive
-from effcom.interfaces import packing
+from effcom.interfaces import dispatch, packing
 from effcom.interfaces.runner import Runner
 from effcom.interfaces.seats import INVALID, Seated, Seats
 
 
 class _Program(NamedTuple):
-    reset: Callable[[np.ndarray], Array]
-    step: Callable[[np.ndarray], Array]
+    reset: Callable[[Any], Any]
+    steps: dict[float, Callable[[Any], Any]]  # by phase
     read: Callable[[np.ndarray], Seated]
     given: dict[str, slice]  # the parts of the input
-    gotten: dict[str, slice]  # the parts of the output
+    gotten: tuple[slice, ...]  # the output's report, observations and lane
+
+
+def _total(slices: Mapping[str, slice]) -> int:
+    return max(where.stop for where in slices.values())
 
 
 @functools.lru_cache(maxsize=64)
 def _compile(template: Seats) -> _Program:
     like = template.blank()
-    words = packing.word_count(like)
-
-    def total(slices: Mapping[str, slice]) -> int:
-        return max(where.stop for where in slices.values())
-
-    floats = len(packing.floats_of(template))
-    given = consecutive({"actions": total(template.action_slices), "floats": floats, "start": 3, "seated": words})
+    words, floats = packing.word_count(like), len(packing.floats_of(template))
+    given = consecutive({"actions": _total(template.action_slices), "floats": floats, "start": 3, "seated": words})
     gotten = consecutive(
-        {"report": total(template.report_slices), "observations": total(template.observation_slices), "seated": words}
+        {"report": _total(template.report_slices), "observations": _total(template.observation_slices), "seated": words}
     )
 
     def read(buffer: Any) -> Seated:
         return packing.unpack(buffer[given["seated"]], like)
 
-    def compiled(function: Callable[..., tuple[Seated, list[Array]]]) -> Callable[[np.ndarray], Array]:
-        def call(buffer: Array) -> Array:
-            reals = lax.bitcast_convert_type(buffer, jnp.float32)
-            seats = packing.with_floats(template, reals[given["floats"]])
-            seated, report = function(seats, buffer, reals)
-            return packing.pack((report, seats.observe(seated), seated))
+    def call(stop: int | None, buffer: Array) -> Array:
+        reals, start = lax.bitcast_convert_type(buffer, jnp.float32), buffer[given["start"]]
+        seats = packing.with_floats(template, reals[given["floats"]])
+        if stop is None:
+            seated, report = seats.enter(start[:2], start[2])
+        else:
+            seated, report = seats.step_from(stop, read(buffer), reals[given["actions"]])
+        return packing.pack((report, seats.observe(seated), seated))
 
-        # One lane is far too little work to pay for a trip to an accelerator.
-        return jax.jit(call, out_shardings=jax.sharding.SingleDeviceSharding(jax.local_devices(backend="cpu")[0]))
+    def compiled(stop: int | None) -> Callable[[Any], Any]:
+        return dispatch.compiled(functools.partial(call, stop), lanes=1)
 
-    return _Program(
-        reset=compiled(lambda seats, buffer, _: seats.enter(buffer[given["start"]][:2], buffer[given["start"]][2])),
-        step=compiled(lambda seats, buffer, reals: seats.step(read(buffer), reals[given["actions"]])),
-        read=jax.jit(read),
-        given=given,
-        gotten=gotten,
-    )
+    steps = {float(phase): compiled(stop) for stop, phase in enumerate(template.stops)}
+    return _Program(compiled(None), steps, jax.jit(read), given, tuple(gotten.values()))
 
 
 class SingleRunner(Runner):
-    running = False
+    phase: float | None = None  # the next one to play, while an episode runs
     _words: Any = None
 
     def _load(self) -> _Program:
         fresh = self._program is None
         program = self.program(_compile)
         if fresh:
-            if self._words is None:
-                self._words = np.zeros(program.given["seated"].stop, np.uint32)
-            self._reals = self._words.view(np.float32)
-            self._reals[program.given["floats"]] = self.floats
-            self._seated = self._reals[program.given["seated"]]
-            self._actions = {
-                role: self._reals[where].reshape(self.shapes[role]) for role, where in self.seats.action_slices.items()
-            }
+            kept, (self._words, self._argument) = self._words, dispatch.shared_words(_total(program.given))
+            self._words[:] = 0 if kept is None else kept
+            reals = self._words.view(np.float32)
+            reals[program.given["floats"]] = self.floats
+            self._seated, self._phase_row = reals[program.given["seated"]], self.seats.report_slices["phase"].start
+            self._actions = {r: reals[at].reshape(self.shapes[r]) for r, at in self.seats.action_slices.items()}
         return program
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_argument": None}
 
     def reset(self, seed: int | None, generator: Callable[[], np.random.Generator]) -> tuple[list[float], np.ndarray]:
         """A seed starts at its episode 0. No seed continues with the next episode of the last one."""
@@ -85,41 +82,39 @@ class SingleRunner(Runner):
         if seed is not None or not self.started:
             start[:] = (*noise.seed_words(int(generator().integers(2**63)) if seed is None else seed), 0)
         else:
-            start[2:] += 1
+            start[2] = (int(start[2]) + 1) % 2**32
         self.started = True
-        return self._run(program.reset, program, {})
+        return self._run(program.reset, {})
 
-    def step(self, actions: Mapping[str, Any]) -> tuple[list[float], np.ndarray]:
+    def step(self, roles: Iterable[str], actions: Mapping[str, Any]) -> tuple[list[float], np.ndarray]:
         """The report, and all roles' observations as a read-only array. A refused action changes nothing."""
-        program = self._program
-        if program is None or forks.unusable:
-            program = self._load()
-        if not self.running:
+        if self._program is None or forks.unusable:
+            self._load()
+        if self.phase is None:
             raise self.need_reset()
-        for role, action in actions.items():
-            self._actions[role][...] = self.as_array(role, action)
-        return self._run(program.step, program, actions)
+        for role in roles:
+            self._actions[role][...] = self.as_array(role, actions[role])
+        return self._run(self._program.steps[self.phase], actions)
 
     def try_actions(self, actions: Mapping[str, Any]) -> None:
         """Raise what `step` would raise for some roles' actions, without stepping."""
-        self._load()
-        before = self._words.copy()
-        self._words[self._program.given["actions"]] = 0
+        program = self._load()
+        before, phase = self._words.copy(), self.phase
+        self._words[program.given["actions"]] = 0
         try:
-            self.step(actions)
+            self.step(actions, actions)
         finally:
-            self._words[:], self.running = before, True
+            self._words[:], self.phase = before, phase
 
-    def _run(
-        self, function: Callable[[np.ndarray], Array], program: _Program, actions: Mapping[str, Any]
-    ) -> tuple[list[float], np.ndarray]:
-        output, gotten = np.frombuffer(function(self._words), np.float32), program.gotten  # type: ignore[call-overload]
-        report = output[gotten["report"]].tolist()
+    def _run(self, function: Callable[[Any], Any], actions: Mapping[str, Any]) -> tuple[list[float], np.ndarray]:
+        output = np.frombuffer(function(self._argument), np.float32)
+        reported, observed, seated = self._program.gotten
+        report = output[reported].tolist()
         if report[0] >= INVALID:
             self.refuse(report[0], actions)
-        self._seated[...] = output[gotten["seated"]]
-        self.running = not report[0]
-        return report, output[gotten["observations"]]
+        self._seated[...] = output[seated]
+        self.phase = None if report[0] else report[self._phase_row]
+        return report, output[observed]
 
     def figures(self, report: list[float]) -> dict[str, float]:
         return dict(zip(self.figure_names, report[self.seats.report_slices["figures"]], strict=True))
@@ -129,4 +124,4 @@ class SingleRunner(Runner):
             return self.renderer.warn()
         if not self.started:
             raise self.need_reset()
-        return self.renderer.render(self.game, jax.device_get(self._load().read(self._words).scene))
+        return self.renderer.render(self.game, jax.device_get(self._load().read(self._words.copy()).scene))

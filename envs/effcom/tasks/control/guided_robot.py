@@ -1,5 +1,5 @@
 from collections.abc import Mapping
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
@@ -11,14 +11,22 @@ from effcom.noise import Draws, Noise, below
 from effcom.settings import traced
 from effcom.task import Enumeration, Outcome, Report, Task
 
-# Counter-clockwise from east; x grows to the east and y to the north.
-EAST = np.array([1, 1, 0, -1, -1, -1, 0, 1], np.int32)
-NORTH = np.array([0, 1, 1, 1, 0, -1, -1, -1], np.int32)
+
+def unit_offset(heading: Any) -> tuple[Any, Any]:
+    """Headings 0-7 run counter-clockwise from east. x grows to the east, and y to the north."""
+    east, west = (heading <= 1) | (heading == 7), (heading >= 3) & (heading <= 5)
+    north, south = (heading >= 1) & (heading <= 3), heading >= 5
+    return 1 * east - west, 1 * north - south
+
+
+class Cell(NamedTuple):
+    x: Array  # i32[]
+    y: Array  # i32[]
 
 
 class World(NamedTuple):
-    scout: Array  # i32[]: the cell y * size + x
-    treasure: Array  # i32[]
+    scout: Cell
+    treasure: Cell
 
 
 class GuidedRobot(Task):
@@ -66,32 +74,36 @@ class GuidedRobot(Task):
 
     @property
     def draws(self) -> Draws:
-        return Draws(uniform=2)
+        return Draws(uniform=1)
 
     def fields(self, agent: str) -> Mapping[str, spaces.Box]:
         place = spaces.Box(0, 1, (2,))
         return {} if agent == "agent" else {"scout": place, "treasure": place, "offset": spaces.Box(-1, 1, (2,))}
 
+    def _cell(self, number: Any) -> Cell:
+        return Cell(*divmod(number, self.size)[::-1])
+
     def start(self, noise: Noise) -> World:
         scout = below(noise.uniform[0], self.size**2)
         other = below(noise.uniform[1], self.size**2 - 1)
-        return World(scout, other + (other >= scout))
+        return World(self._cell(scout), self._cell(other + (other >= scout)))
 
     def see(self, world: World, agent: str) -> Mapping[str, Array]:
-        scout, treasure = (jnp.stack([cell % self.size, cell // self.size]) for cell in world)
-        places = {"scout": scout, "treasure": treasure, "offset": treasure - scout}
+        scout, treasure = world
+        cells = {"scout": scout, "treasure": treasure, "offset": (treasure.x - scout.x, treasure.y - scout.y)}
         # Division compiles to a rounded reciprocal, which can land just outside the bounds.
-        return {name: jnp.clip(places[name] / (self.size - 1), -1, 1) for name in self.fields(agent)}
+        return {name: (jnp.stack(cells[name]) / (self.size - 1)).clip(-1, 1) for name in self.fields(agent)}
 
     def step(self, world: World, moves: Mapping[str, Array], reports: Mapping[str, Report], noise: Noise) -> Outcome:
-        heading, reach = moves["agent"] % 8, 1 + moves["agent"] // 8
-        slipped, drift = noise.uniform[0] < self.slip, below(noise.uniform[1], 8)
-        east, north = jnp.asarray(EAST), jnp.asarray(NORTH)
-        x = world.scout % self.size + reach * east[heading] + slipped * east[drift]
-        y = world.scout // self.size + reach * north[heading] + slipped * north[drift]
+        reach, (east, north) = 1 + (moves["agent"] >= 8), unit_offset(moves["agent"] & 7)
+        # Below `slip` the variate is again uniform, so it also picks the drift.
+        slipped = noise.uniform[0] < self.slip
+        drift = unit_offset(below(jnp.where(slipped, noise.uniform[0] / self.slip, 0), 8))
+        x = world.scout.x + reach * east + slipped * drift[0]
+        y = world.scout.y + reach * north + slipped * drift[1]
         inside = (x >= 0) & (x < self.size) & (y >= 0) & (y < self.size)
-        scout = jnp.where(inside, y * self.size + x, world.scout)
-        found = scout == world.treasure
+        scout = Cell(jnp.where(inside, x, world.scout.x), jnp.where(inside, y, world.scout.y))
+        found = (scout.x == world.treasure.x) & (scout.y == world.treasure.y)
         return Outcome(World(scout, world.treasure), jnp.where(found, 10.0, -1.0), found, {"steps": 1.0})
 
     def count(self) -> int:
@@ -104,6 +116,6 @@ class GuidedRobot(Task):
     def enumerate(self) -> Enumeration:
         scout, treasure = np.divmod(np.arange(self.count(), dtype=np.int32), self.size**2)
         apart = scout != treasure
-        uniforms = np.array([(1.0, 0.5)] + [(0.0, (drift + 0.5) / 8) for drift in range(8)], np.float32)
+        uniforms = np.array([1.0, *(self.slip * (np.arange(8) + 0.5) / 8)], np.float32)[:, None]
         chances = np.array([1 - self.slip] + [self.slip / 8] * 8)
-        return Enumeration(World(scout, treasure), apart / apart.sum(), uniforms, chances)
+        return Enumeration(World(self._cell(scout), self._cell(treasure)), apart / apart.sum(), uniforms, chances)

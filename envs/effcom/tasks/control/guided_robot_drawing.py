@@ -4,7 +4,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from effcom.rendering import Scene
-from effcom.tasks.control.guided_robot import EAST, NORTH
+from effcom.tasks.control.guided_robot import Cell, unit_offset
 
 _HEADINGS = ("east", "north-east", "north", "north-west", "west", "south-west", "south", "south-east")
 _BOARD, _MARGIN, _PANEL = 384, 16, 112  # pixels
@@ -27,10 +27,10 @@ def _caption(scene: Scene) -> dict[str, str]:
 def text(scene: Scene) -> str:
     """S is the scout, T the treasure and * both. North is up."""
     size, world = scene.game.task.settings()["size"], scene.state.world
-    cells = np.full(size * size, ".")
+    cells = np.full((size, size), ".")
     cells[world.treasure] = "T"
     cells[world.scout] = "*" if world.scout == world.treasure else "S"
-    rows = [" ".join(row) for row in cells.reshape(size, size)[::-1]]
+    rows = [" ".join(row) for row in cells.T[::-1]]
     return "\n".join([*rows, *(f"{name:6}{value}".rstrip() for name, value in _caption(scene).items())]) + "\n"
 
 
@@ -40,10 +40,10 @@ def picture(scene: Scene) -> np.ndarray:
     image = Image.new("RGB", (_BOARD + 2 * _MARGIN, _BOARD + 2 * _MARGIN + _PANEL), "white")
     pen = ImageDraw.Draw(image)
 
-    def centre(place: int) -> np.ndarray:
-        return _MARGIN + cell * np.array([place % size + 0.5, size - place // size - 0.5])
+    def centre(place: Cell) -> np.ndarray:
+        return _MARGIN + cell * np.array([place.x + 0.5, size - place.y - 0.5])
 
-    def disc(place: int, colour: str) -> None:
+    def disc(place: Cell, colour: str) -> None:
         radius = max(2.0, 0.28 * cell)
         pen.ellipse([*(centre(place) - radius), *(centre(place) + radius)], colour)
 
@@ -53,7 +53,7 @@ def picture(scene: Scene) -> np.ndarray:
     pen.regular_polygon((*centre(world.treasure), max(4.0, 0.62 * cell)), 4, rotation=45, fill=_GOLD)
     if scene.state.slot > 0:
         move, start = int(scene.state.moves["agent"]), centre(scene.before.scout)
-        aim = start + cell * (1 + move // 8) * np.array([EAST[move % 8], -NORTH[move % 8]])
+        aim = start + cell * (1 + move // 8) * np.array(unit_offset(move % 8)) * (1, -1)
         disc(scene.before.scout, _FAINT)
         pen.line([*start, *aim.clip(_MARGIN, _MARGIN + _BOARD)], _SCOUT, width=3)
     disc(world.scout, _SCOUT)
