@@ -22,7 +22,9 @@ _RESTARTS = 8
 _Settings = ParamSpec("_Settings")
 
 
-def _rung(build: Callable[Concatenate[Game, _Settings], Team]) -> Callable[Concatenate[Game, _Settings], Team]:
+def _rung(
+    build: Callable[Concatenate[Game, _Settings], Team],
+) -> Callable[Concatenate[Game, _Settings], Team]:
     @functools.wraps(build)
     def explained(game: Game, /, *args: _Settings.args, **settings: _Settings.kwargs) -> Team:
         try:
@@ -102,9 +104,7 @@ def _is_delayed(game: Game) -> bool:
     return game.wiring.is_read_next_slot(game.task.links[0].name, parties(game.task)[1])
 
 
-def _team(
-    game: Game, sender: Policy | None, codebook: np.ndarray, note: str, decision: Decision | None = None
-) -> Team:
+def _team(game: Game, sender: Policy | None, codebook: np.ndarray, note: str, decision: Decision | None = None) -> Team:
     guide, mover = parties(game.task)
     plain = {mover: obeying(game, mover)} | ({} if sender is None else {guide: sender})
     return coded_team(game, plain, codebook, note, decision)

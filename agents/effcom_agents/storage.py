@@ -26,7 +26,10 @@ def describe(game: Game) -> dict[str, Any]:
     """A game as JSON values, from which `effcom.make(id, **settings)` makes it again."""
     channels = {name: repr(channel) for name, channel in game.channels.items()}
     settings = game.task.settings() | {name: getattr(game, name) for name in registry.GAME_SETTINGS}
-    return {"id": game.id, "settings": settings | {"channel": channels if len(channels) != 1 else repr(game.channel)}}
+    return {
+        "id": game.id,
+        "settings": settings | {"channel": channels if len(channels) != 1 else repr(game.channel)},
+    }
 
 
 def refuse_overwrite(folder: Path, names: tuple[str, ...], remedy: str) -> None:
@@ -83,8 +86,10 @@ def _read(path: Path, game: Game | None) -> LearnedTeam:
     id, settings = manifest["game"]["id"], manifest["game"]["settings"]
     if game is not None and game.id != id:
         raise ValueError(f"the team in {path} was trained on {id}, not {game.id}")
-    if id in registry.TASKS or game is None:
-        game = effcom.make(id or "an unregistered task: pass game=", **settings)
+    if id in registry.TASKS:
+        game = effcom.make(id, **settings)
+    elif game is None:
+        raise ValueError(f"the task of {path}, {id}, is not registered: import its module, or pass game=")
     else:
         game = game.replace(**{name: settings[name] for name in registry.GAME_SETTINGS})
     arrays = _arrays(path / WEIGHTS, manifest["weights_sha256"])

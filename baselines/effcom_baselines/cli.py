@@ -20,7 +20,12 @@ def _parser() -> argparse.ArgumentParser:
             sub.add_argument("id", metavar="ID", help="a task from `effcom list`, or MODULE:ID for your own")
             sub.add_argument("--channel", metavar="SPEC", help='such as "bsc(n=7, p=0.1)"')
             sub.add_argument(
-                "--set", metavar="KEY=VALUE", nargs="+", action="extend", default=[], help="settings of the game"
+                "--set",
+                metavar="KEY=VALUE",
+                nargs="+",
+                action="extend",
+                default=[],
+                help="settings of the game",
             )
         return sub
 

@@ -28,7 +28,12 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], title: str
 def progress_bar(description: str) -> Iterator[sampled.Progress]:
     """On standard error. Where that is a log and not a terminal, a line for each tenth of a long job."""
     console = Console(stderr=True, markup=False, highlight=False)
-    columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TaskProgressColumn(),
+        TimeElapsedColumn(),
+    )
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bars:
         task, logged = bars.add_task(description, total=None), 0
 

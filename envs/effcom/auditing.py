@@ -29,7 +29,7 @@ def audit(game: Game, lanes: int = 256, steps: int = 64, seed: int = 0) -> Audit
     """Raise `LeakError` unless, with every channel dead and all else fixed, in random play:
 
     - changing what a sender transmits changes no other agent's observation, and
-    - changing a secret changes only the fields declared to show it, in that slot and after its move.
+    - changing a secret changes only the fields declared to show it, then or later in the episode.
     """
     lanes, steps = checks.integer("lanes", lanes, 2, 2**16), checks.integer("steps", steps, 1, 2**16)
     game = game.muted()
@@ -73,20 +73,22 @@ def _probe(game: Game, team: Team, seeds: Array, steps: int) -> tuple[Any, dict[
     def compare(after: Play, done: Array, state: State, twins: Any, actions: Any, other: Any) -> tuple[Any, ...]:
         other_actions, other_world = other
         _, seen = _replay(game, state, actions)
-        sights, varied, play = {}, {}, restart_if(done, game, team, after)
-        # A sender's twin lives for the whole episode, so a leak that takes several slots shows too.
-        for sender in game.senders:
-            swapped = [_with_messages_of(game, sender, *pair) for pair in zip(actions, other_actions, strict=True)]
-            twin, sights["sender", sender] = _replay(game, twins[sender], swapped)
-            twins = twins | {sender: select(done, play.state, twin)}
-        for secret in game.task.secrets:
-            value = getattr(other_world, secret)
-            altered = state._replace(world=state.world._replace(**{secret: value}))
-            _, sights["secret", secret] = _replay(game, altered, actions)
-            pairs = zip(*map(jax.tree.leaves, (value, getattr(state.world, secret))), strict=True)
-            varied[secret] = jnp.array([(new != old).any() for new, old in pairs]).any()
+        play, sights, varied, later = restart_if(done, game, team, after), {}, {}, {}
+        # A twin lives for the whole episode, so a leak that takes several slots shows too.
+        for (kind, name), twin in twins.items():
+            chosen = actions
+            if kind == "sender":
+                chosen = [_with_messages_of(game, name, *pair) for pair in zip(actions, other_actions, strict=True)]
+            else:
+                own, borrowed = getattr(state.world, name), getattr(other_world, name)
+                twin = twin._replace(world=twin.world._replace(**{name: borrowed}))
+                varied[name] = jnp.array(
+                    jax.tree.leaves(jax.tree.map(lambda a, b: (a != b).any(), own, borrowed))
+                ).any()
+            twin, sights[kind, name] = _replay(game, twin, chosen)
+            later[kind, name] = select(done, play.state, twin)
         changed = {key: {a: (sight[a] != seen[a]).any(0) for a in seen} for key, sight in sights.items()}
-        return (play, twins), (changed, varied)
+        return (play, later), (changed, varied)
 
     def one_slot(carry: tuple[Play, Any], _: None) -> tuple[Any, Any]:
         play, twins = carry
@@ -97,5 +99,6 @@ def _probe(game: Game, team: Team, seeds: Array, steps: int) -> tuple[Any, dict[
         return carry, jax.tree.map(lambda leaf: leaf.any(0), found)
 
     plays = jax.vmap(functools.partial(begin, game, team))(seeds)
-    _, found = lax.scan(one_slot, (plays, dict.fromkeys(game.senders, plays.state)), length=steps)
+    causes = [("sender", name) for name in game.senders] + [("secret", name) for name in game.task.secrets]
+    _, found = lax.scan(one_slot, (plays, dict.fromkeys(causes, plays.state)), length=steps)
     return jax.tree.map(lambda leaf: leaf.any(0), found)

@@ -20,7 +20,7 @@ from effcom.noise import Draws, Noise, Stream
 from effcom.settings import Settings, traced
 from effcom.sums import Sum
 from effcom.task import Gate, Link, Outcome, Report, Task
-from effcom.wiring import Source, Wiring
+from effcom.wiring import Source, Wiring, check_agents
 
 if TYPE_CHECKING:
     from effcom.interfaces.gym_env import GymEnv
@@ -90,6 +90,7 @@ class Game(Settings):
         self.check("timing", checks.choice, ("turns", "simultaneous"))
         self.check("feedback", checks.choice, ("none", "ack", "output"))
         self.check("messages", checks.choice, ("native", "discrete"))
+        check_agents(self.task)
         names = [link.name for link in self.task.links]
         given = self.channel if isinstance(self.channel, Mapping) else dict.fromkeys(names, self.channel)
         if sorted(given) != sorted(names):

@@ -33,7 +33,12 @@ class Rollout(NamedTuple):
 
 
 def rollout(
-    game: Game, team: Any, key: int | Array, num_envs: int = 1, steps: int = 128, next_observations: bool = False
+    game: Game,
+    team: Any,
+    key: int | Array,
+    num_envs: int = 1,
+    steps: int = 128,
+    next_observations: bool = False,
 ) -> Rollout:
     """Play `steps` slots in each lane, starting a new episode whenever one ends.
 

@@ -1,7 +1,6 @@
 """What a task is: the pure, unbatched rules of a world. It knows no channel and no interface."""
 
 from collections.abc import Mapping
-from types import MappingProxyType
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -51,7 +50,7 @@ class Outcome(NamedTuple):
     world: Any
     reward: Any  # f32[] shared by all agents, or f32[agents]
     terminated: Any = False
-    metrics: Mapping[str, Any] = MappingProxyType({})
+    metrics: Any = None  # a value for each name in `Task.metrics`
     duration: Any = 1.0  # read only if the task is `event_driven`
     truncated: Any = False  # a time limit of the world's own, besides `max_steps`
 
@@ -112,6 +111,8 @@ class Task(Settings):
 
     def payload(self, link: Link) -> spaces.Space:
         """What a plain design would send: by default, the receiver's move."""
+        if link.receivers[0] not in self.moves:
+            raise ValueError(f"{link.receivers[0]!r} makes no move, so define `payload` for link {link.name!r}")
         return self.moves[link.receivers[0]]
 
     def phases(self, timing: str) -> tuple[Phase, ...]:

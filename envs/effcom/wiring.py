@@ -27,14 +27,12 @@ class Source(NamedTuple):
 class Wiring:
     """Built once, without JAX arrays. Games that differ only in traced numbers have equal wirings."""
 
-    def __init__(
-        self, task: Task, channels: Mapping[str, Channel], timing: str, feedback: str, messages: str
-    ) -> None:
+    def __init__(self, task: Task, channels: Mapping[str, Channel], timing: str, feedback: str, messages: str) -> None:
         self._key = (jax.tree.structure((task, dict(channels))), timing, feedback, messages)
         self.agents = task.agents
         self.links = {link.name: link for link in task.links}
         self.phases = tuple(phase for phase in task.phases(timing) if phase != Phase())
-        self._check_names(task)
+        self._check_phases(task)
         for link in task.links:
             _check_link(link, channels[link.name], feedback)
         self.actors = [self._actors(phase) for phase in self.phases]
@@ -67,10 +65,7 @@ class Wiring:
         """Whether an agent has a turn before the link has delivered in the same slot."""
         return any(link in phase.links for phase in self.phases[self.turns[agent][0] :])
 
-    def _check_names(self, task: Task) -> None:
-        named = [agent for link in task.links for agent in link.senders + link.receivers]
-        for agent in (*named, *task.moves):
-            checks.choice("agent", agent, self.agents)
+    def _check_phases(self, task: Task) -> None:
         delivering = [name for phase in self.phases for name in phase.links]
         moving = [agent for phase in self.phases for agent in phase.movers]
         if sorted(delivering) != sorted(link.name for link in task.links) or sorted(moving) != sorted(task.moves):
@@ -80,9 +75,7 @@ class Wiring:
         acting = set(phase.movers).union(*(self.links[name].senders for name in phase.links))
         return tuple(agent for agent in self.agents if agent in acting)
 
-    def _action_layout(
-        self, task: Task, channels: Mapping[str, Channel], agent: str, messages: str
-    ) -> ActionLayout:
+    def _action_layout(self, task: Task, channels: Mapping[str, Channel], agent: str, messages: str) -> ActionLayout:
         parts = {"move": task.moves[agent]} if agent in task.moves else {}
         sending = [link for link in self.links.values() if agent in link.senders]
         for link in sending:
@@ -118,6 +111,12 @@ class Wiring:
         if not seen and not told:
             raise ValueError(f"agent {agent!r} sees and hears nothing: give it at least a constant field")
         return seen | told
+
+
+def check_agents(task: Task) -> None:
+    named = [agent for link in task.links for agent in (*link.senders, *link.receivers)]
+    for agent in (*named, *task.moves, *(agent for shown in task.secrets.values() for agent in shown)):
+        checks.choice("agent", agent, task.agents)
 
 
 def _output_sources(link: Link, channel: Channel, row: int, unsure: bool) -> list[tuple[str, Source]]:

@@ -44,7 +44,9 @@ class Ties(Settings):
 
     def outcomes(self, situation: Array) -> tuple[Array, Array]:
         count = jnp.asarray(self.counts)[situation]
-        return jnp.asarray(self.options)[situation].astype(jnp.int32), (jnp.arange(self.options.shape[1]) < count) / count
+        return jnp.asarray(self.options)[situation].astype(jnp.int32), (
+            jnp.arange(self.options.shape[1]) < count
+        ) / count
 
 
 class Decision(Settings):

@@ -29,7 +29,10 @@ def new_layers(key: Array, sizes: Sequence[int]) -> Layers:
     gains = [1.0] * (len(sizes) - 2) + [LAST_GAIN]
     shapes = itertools.pairwise(sizes)
     return [
-        (gain / math.sqrt(shape[0]) * jax.random.normal(own, shape, jnp.float32), jnp.zeros(shape[1], jnp.float32))
+        (
+            gain / math.sqrt(shape[0]) * jax.random.normal(own, shape, jnp.float32),
+            jnp.zeros(shape[1], jnp.float32),
+        )
         for own, gain, shape in zip(jax.random.split(key, len(gains)), gains, shapes, strict=True)
     ]
 
@@ -120,7 +123,10 @@ class Network(Policy):
         space = spaces.MultiDiscrete([max(size, 2) if self.head.kind == "bits" else size for size in self.head.sizes])
         if self.head.kind == "reals" or symbols.count(space) > _MOST_OUTCOMES:
             raise Unsupported("no exact evaluation: a sampled policy has too many actions to list")
-        actions, outputs = symbols.word(space, jnp.arange(symbols.count(space))), forward(self.layers, observation)
+        actions, outputs = (
+            symbols.word(space, jnp.arange(symbols.count(space))),
+            forward(self.layers, observation),
+        )
         log_chances, _ = jax.vmap(lambda action: self.head.assess(outputs, self.log_std, action))(actions)
         return actions.reshape(-1, *self.head.shape), jnp.exp(log_chances)
 

@@ -4,7 +4,6 @@ Each agent has its own network, which reads its own observation. A central criti
 reads them all. The channel is part of the game, so no gradient passes through it.
 """
 
-import functools
 import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -22,30 +21,41 @@ from effcom.game import Game
 from effcom.play import Play, Turn, begin, play_slot, restart_if
 from effcom.settings import Settings, traced
 from effcom.teams import Policy, Team
-from effcom_agents.learning.networks import FIRST_LOG_STD, Head, Layers, Network, absorb_scaling, forward, input_scaling, new_layers
+from effcom_agents.learning.networks import (
+    FIRST_LOG_STD,
+    Head,
+    Layers,
+    Network,
+    absorb_scaling,
+    forward,
+    input_scaling,
+    new_layers,
+)
 
 _UPDATES_PER_CALL = 50
 
 
 class PPOSettings(Settings):
-    """The learning rate and the entropy bonus fall linearly to zero over the run."""
+    """Over the run the learning rate falls to zero linearly, and the entropy bonus quadratically."""
 
     num_envs: int = 512
     slots: int = 8  # in each lane, between updates
     minibatches: int = 4
     epochs: int = 1
     hidden: tuple[int, ...] = (64, 64)
-    learning_rate: float = traced(default=1e-2)
-    entropy: float = traced(default=0.15)
+    learning_rate: float = traced(default=8e-3)
+    entropy: float = traced(default=0.2)
     gamma: float = traced(default=0.9)  # for each unit of elapsed time
     gae_lambda: float = traced(default=0.0)
     clip: float = traced(default=0.2)
-    power: float = traced(default=1.0)
 
     def __post_init__(self) -> None:
         for name, most in (("num_envs", 2**16), ("slots", 2**12), ("minibatches", 2**12), ("epochs", 100)):
             self.check(name, checks.integer, 1, most)
-        self.check("hidden", lambda name, sizes: tuple(checks.integer(name, n, 1, 4096) for n in np.atleast_1d(sizes)))
+        self.check(
+            "hidden",
+            lambda name, sizes: tuple(checks.integer(name, n, 1, 4096) for n in np.atleast_1d(sizes)),
+        )
         for name in ("learning_rate", "gamma", "gae_lambda", "clip"):
             self.check(name, checks.real, 0, 1)
         self.check("entropy", checks.real, 0, 100)
@@ -96,7 +106,9 @@ def _team(game: Game, weights: _Weights) -> Team:
 def critic_columns(game: Game) -> np.ndarray:
     """The part of `game.state` that matters at a slot's start: not what will be overwritten before it is read."""
     fresh = [
-        source.kind not in ("output", "arrived") or name.startswith("echo") or game.wiring.is_read_next_slot(source.link, agent)
+        source.kind not in ("output", "arrived")
+        or name.startswith("echo")
+        or game.wiring.is_read_next_slot(source.link, agent)
         for agent in game.agents
         for name, sources in game.wiring.sources[agent].items()
         for source in sources
@@ -190,20 +202,25 @@ def _update(game: Game, fixed: Team, settings: PPOSettings, learner: _Learner, r
 
     def descend(carry: tuple[_Weights, Any], minibatch: _Samples) -> tuple[tuple[_Weights, Any], None]:
         weights, optimiser = carry
-        gradient = jax.grad(_loss)(weights, game, settings, minibatch, settings.entropy * remaining**settings.power)
+        gradient = jax.grad(_loss)(weights, game, settings, minibatch, settings.entropy * remaining**2)
         change, optimiser = _OPTIMISER.update(gradient, optimiser)
         rate = settings.learning_rate * remaining
         return (jax.tree.map(lambda w, c: w - rate * c, weights, change), optimiser), None
 
     minibatches = jax.tree.map(by_minibatch, samples)
     weights, optimiser = lax.fori_loop(
-        0, settings.epochs, lambda _, carry: lax.scan(descend, carry, minibatches)[0], (learner.weights, learner.optimiser)
+        0,
+        settings.epochs,
+        lambda _, carry: lax.scan(descend, carry, minibatches)[0],
+        (learner.weights, learner.optimiser),
     )
     return learner._replace(weights=weights, optimiser=optimiser)
 
 
 @jax.jit
-def _advance(game: Game, fixed: Team, settings: PPOSettings, learner: _Learner, first: int, end: int, total: int) -> _Learner:
+def _advance(
+    game: Game, fixed: Team, settings: PPOSettings, learner: _Learner, first: int, end: int, total: int
+) -> _Learner:
     def one_update(number: Array, learner: _Learner) -> _Learner:
         return _update(game, fixed, settings, learner, (1 - number / total).astype(jnp.float32))
 

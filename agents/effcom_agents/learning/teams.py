@@ -29,7 +29,12 @@ class LearnedTeam(Team):
         codebook: np.ndarray | None = None,
         training: Mapping[str, Any] | None = None,
     ) -> None:
-        self.game, self.networks, self.codebook, self.training = game, dict(networks), codebook, dict(training or {})
+        self.game, self.networks, self.codebook, self.training = (
+            game,
+            dict(networks),
+            codebook,
+            dict(training or {}),
+        )
         note = "greedy" if all(network.greedy for network in networks.values()) else "sampled"
         policies: Mapping[str, Any] = networks
         if codebook is not None:

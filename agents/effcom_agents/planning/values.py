@@ -32,7 +32,10 @@ def optimal_values(table: Table, law: np.ndarray, horizon: float, guess: np.ndar
     """Undiscounted value iteration, until it settles or has looked as far ahead as the horizon."""
     values = np.zeros(len(table.start)) if guess is None else guess
     for _ in _sweeps(horizon):
-        last, values = values, np.concatenate([(law @ b.T).max(0) for b in _blocks(table.backup(values), law)])
+        last, values = (
+            values,
+            np.concatenate([(law @ b.T).max(0) for b in _blocks(table.backup(values), law)]),
+        )
         if np.abs(values - last).max() < _SETTLED:
             break
     return values

@@ -16,7 +16,14 @@ from torch.nn import functional
 from effcom import symbols
 from effcom.actions import consecutive
 from effcom.game import Game
-from effcom_agents.learning.networks import FIRST_LOG_STD, LAST_GAIN, Head, Network, absorb_scaling, input_scaling
+from effcom_agents.learning.networks import (
+    FIRST_LOG_STD,
+    LAST_GAIN,
+    Head,
+    Network,
+    absorb_scaling,
+    input_scaling,
+)
 
 
 def _mlp(sizes: Sequence[int]) -> nn.Sequential:
@@ -101,7 +108,10 @@ class TeamPolicy(BasePolicy):
             if actions is None:
                 chosen[rows, self.given[agent]] = actor.choose(outputs, greedy)
             own_chance, own_entropy = actor.assess(outputs, chosen[:, self.given[agent]].index_select(0, rows))
-            log_chance, entropy = log_chance.index_add(0, rows, own_chance), entropy.index_add(0, rows, own_entropy)
+            log_chance, entropy = (
+                log_chance.index_add(0, rows, own_chance),
+                entropy.index_add(0, rows, own_entropy),
+            )
         return chosen, self.critic(scaled), log_chance, entropy
 
     def forward(self, observations: Tensor, deterministic: bool = False) -> tuple[Tensor, ...]:

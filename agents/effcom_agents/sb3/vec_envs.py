@@ -96,7 +96,7 @@ class _Lanes(GameView, VecEnv):
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
         raise AttributeError(
-            f'games are immutable, so setting {attr_name!r} would do nothing. To change the noise, '
+            f"games are immutable, so setting {attr_name!r} would do nothing. To change the noise, "
             'call env_method("set_channel", "bsc(n=7, p=0.2)")'
         )
 
@@ -115,7 +115,12 @@ class GameVecEnv(_Lanes):
     """One role learns, and a fixed team plays the others."""
 
     def __init__(
-        self, game: Game, num_envs: int, role: str | None = None, partner: Any = None, render_mode: str | None = None
+        self,
+        game: Game,
+        num_envs: int,
+        role: str | None = None,
+        partner: Any = None,
+        render_mode: str | None = None,
     ) -> None:
         self.role = one_role(game, role)
         runner = BatchRunner(game, (self.role,), partner, render_mode, num_envs, AutoresetMode.SAME_STEP)

@@ -86,7 +86,12 @@ def per_seed_csv(plan: Plan, runs: list[Run]) -> bytes:
         {"task": plan.game.id, plan.key: run.value, "team": run.team, "seed": run.seed}
         | _columns(figures(run.score))
         | {name: run.score[name] for name in ("exact", "episodes", "policy")}
-        | {"scored_on": run.score["channel"], "training_steps": run.steps, "folder": run.folder, "format": FORMAT}
+        | {
+            "scored_on": run.score["channel"],
+            "training_steps": run.steps,
+            "folder": run.folder,
+            "format": FORMAT,
+        }
         for run in _in_order(plan, runs)
     )
 

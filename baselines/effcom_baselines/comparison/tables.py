@@ -25,7 +25,15 @@ def print_comparison(plan: Plan, entries: list[Entry]) -> None:
     for value in plan.train_at:
         rivals = {team: found[value, team] for team in _RIVALS if (value, team) in found}
         print_table(
-            ("team", f"{metric} [95%]", *(f"vs {team}" for team in rivals), "effect.", "uses", "energy", "method"),
+            (
+                "team",
+                f"{metric} [95%]",
+                *(f"vs {team}" for team in rivals),
+                "effect.",
+                "uses",
+                "energy",
+                "method",
+            ),
             [_detail(metric, entry, list(rivals.values())) for entry in entries if entry.value == value],
             f"{plan.key}={value}, on {plan.games[value].channel}",
         )

@@ -70,8 +70,7 @@ class Channel(Settings):
     @property
     def traits(self) -> frozenset[str]:
         """Any of "idle" (silence is an input), "ack" (`delivered` has a meaning), "multiple-access"
-        (it takes several senders), "memory" (uses depend on each other), "average-power" and "per-use"
-        (it has one output field, and acts like `n` copies of itself with `n=1`)."""
+        (it takes several senders), "memory" (uses depend on each other) and "average-power"."""
         return frozenset()
 
     def bind(self, payload: spaces.Space, power: str) -> "Channel":
@@ -95,6 +94,14 @@ class Channel(Settings):
 
     def letters(self) -> Letters | None:
         """The law of one use, where inputs and outputs are finite. With memory, its long-run average."""
+        return None
+
+    def single_use(self) -> "Channel | None":
+        """Optional, for speed: a channel with `n=1` that does to each scaled symbol what this does to all."""
+        return None
+
+    def scale(self, message: Array) -> Array | None:
+        """The factor by which the whole message is scaled before it is sent, if there is one."""
         return None
 
     def dead(self) -> "Channel":
@@ -147,7 +154,7 @@ class Dead(Channel):
 
     @property
     def traits(self) -> frozenset[str]:
-        return self.channel.traits - {"per-use"}
+        return self.channel.traits
 
     def bind(self, payload: spaces.Space, power: str) -> Channel:
         return Dead(self.channel.bind(payload, power))

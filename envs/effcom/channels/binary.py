@@ -53,7 +53,7 @@ class BinarySymmetric(_MemorylessBinary):
 
     @property
     def traits(self) -> frozenset[str]:
-        return frozenset({"ack", "per-use"})
+        return frozenset({"ack"})
 
     def transmit(self, state: Any, signal: Signal, noise: Noise) -> tuple[Any, Reception]:
         return state, flip_bits(signal, noise.uniform < self.p)
@@ -63,6 +63,9 @@ class BinarySymmetric(_MemorylessBinary):
 
     def letters(self) -> Letters:
         return flip_letters(self.p)
+
+    def single_use(self) -> Channel:
+        return self.replace(n=1)
 
 
 class BinaryErasure(_MemorylessBinary):

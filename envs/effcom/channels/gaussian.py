@@ -67,23 +67,35 @@ class AdditiveGaussian(Channel):
 
     @property
     def traits(self) -> frozenset[str]:
-        if self.power == "average":
-            return frozenset({"idle", "per-use", "average-power"})
-        return frozenset({"idle", "per-use"} if self.input == "bpsk" or self.power == "peak" else {"idle"})
+        return frozenset({"idle", "average-power"} if self.power == "average" else {"idle"})
 
     def bind(self, payload: spaces.Space, power: str) -> Channel:
         follows_task = self.power is None and self.input == "real" and power != "block"
         return self.replace(power=power) if follows_task else self
+
+    @property
+    def _by_block(self) -> bool:
+        return self.input == "real" and self.power in (None, "block")
+
+    def single_use(self) -> Channel | None:
+        if not self._by_block:
+            return self.replace(n=1)
+        return self.replace(n=1, power="average") if self._amplitude <= AVERAGE_POWER_AMPLITUDE else None
+
+    def scale(self, message: Array) -> Array | None:
+        if not self._by_block:
+            return None
+        power = sum_of_squares(message.astype(jnp.float32)) / self.n
+        # The floor sits inside the root, so an all-zero message has a finite gradient.
+        return lax.rsqrt(jnp.maximum(power, 1))
 
     def modulate(self, message: Array) -> Array:
         """The amplitudes that a message puts on the air."""
         if self.input == "bpsk":
             return jnp.where(message != 0, np.float32(-1), np.float32(1))
         message = message.astype(jnp.float32)
-        if self.power in ("peak", "average"):
-            return jnp.clip(message, -self._amplitude, self._amplitude)
-        # The floor sits inside the root, so an all-zero message has a finite gradient.
-        return message * lax.rsqrt(jnp.maximum(sum_of_squares(message) / self.n, 1))
+        scale = self.scale(message)
+        return jnp.clip(message, -self._amplitude, self._amplitude) if scale is None else message * scale
 
     def transmit(self, state: Any, signal: Signal, noise: Noise) -> tuple[Any, Reception]:
         amplitude = jnp.where(signal.on, jnp.sqrt(signal.gain), 0).astype(jnp.float32)

@@ -47,8 +47,8 @@ def _check_values(channel: Channel, space: spaces.Space, messages: np.ndarray) -
         raise ValueError(f"{channel} takes real numbers, got {messages.dtype}")
     low, high = messages.min(), messages.max()
     if not symbols.is_finite(space):
-        if not np.isfinite([low, high]).all():
-            raise ValueError(f"{channel} takes finite numbers, got values from {low} to {high}")
+        if not -1e15 < float(low) <= float(high) < 1e15:  # so that their power is finite too
+            raise ValueError(f"{channel} takes finite numbers below 1e15, got values from {low} to {high}")
         return
     top = max(symbols.radices(space)) - 1
     if not 0 <= low <= high <= top or (messages.dtype.kind == "f" and (messages != np.rint(messages)).any()):
@@ -58,11 +58,19 @@ def _check_values(channel: Channel, space: spaces.Space, messages: np.ndarray) -
 @wide_jit()
 def _send(channel: Channel, key: Array, messages: Array) -> Array:
     words = noise.as_seed(key)
-    if "per-use" not in channel.traits:
+    single = channel.single_use()
+    if single is None or not messages.size:
         return _send_each(channel, words, messages)
-    # One long loop fills vectors better than many short ones.
-    single = channel.replace(n=1)
-    return unfused(lambda: _send_each(single, words, messages.reshape(-1, 1)), words[0]).reshape(messages.shape)
+    # One long loop over symbols fills vectors better than many short ones over words.
+    scales = jax.vmap(channel.scale)(messages.reshape(-1, channel.uses))
+
+    def by_symbol() -> Array:
+        flat = messages.ravel()
+        if scales is not None:
+            flat = flat * scales.at[lax.iota(U32, flat.size) // channel.uses].get(mode="promise_in_bounds")
+        return _send_each(single, words, flat[:, None])
+
+    return unfused(by_symbol, words[0]).reshape(messages.shape)
 
 
 def _send_each(channel: Channel, words: Array, messages: Array) -> Array:

@@ -62,7 +62,10 @@ def _play(game: Game, team: Team, seed: Array, first: Array, end: Array, lanes: 
         figures = tally.figures(game, play.state)
         for who, link, index in _metered(game):
             energy, uses = lane.spent[who]
-            spent[who] = energy.add(play.state.reports[link].energy[index]), uses.add(game.channels[link].uses)
+            spent[who] = (
+                energy.add(play.state.reports[link].energy[index]),
+                uses.add(game.channels[link].uses),
+            )
             figures[who] = spent[who][0].value - spent[who][1].value
         ended = slot.done & wanted
         count, mean, squares = lane.count + ended, {}, {}
@@ -80,7 +83,13 @@ def _play(game: Game, team: Team, seed: Array, first: Array, end: Array, lanes: 
         jax.vmap(one_slot),
         jax.vmap(start)(first + jnp.arange(lanes, dtype=jnp.uint32)),
     )
-    return done.count, done.mean, done.squares, done.truncated.sum(), {a: v.all() for a, v in done.valid.items()}
+    return (
+        done.count,
+        done.mean,
+        done.squares,
+        done.truncated.sum(),
+        {a: v.all() for a, v in done.valid.items()},
+    )
 
 
 def sample(game: Game, team: Team, episodes: int, seed: int, progress: Progress | None) -> dict[str, Estimate]:

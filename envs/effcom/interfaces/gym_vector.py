@@ -84,7 +84,12 @@ class GymVectorEnv(GameView, WritableSpec, VectorEnv):
             return info | final
         observations = np.full(self.num_envs, None, object)
         observations[ended] = np.fromiter(np.asarray(stepped.final_observations)[ended], object)
-        return info | {"final_obs": observations, "_final_obs": ended, "final_info": final, "_final_info": ended.copy()}
+        return info | {
+            "final_obs": observations,
+            "_final_obs": ended,
+            "final_info": final,
+            "_final_info": ended.copy(),
+        }
 
     def render(self) -> tuple[Any, ...]:
         return tuple(self._runner.render())

@@ -14,6 +14,7 @@ from jax import Array, lax
 from effcom import symbols
 from effcom.actions import consecutive
 from effcom.game import Game, State
+from effcom.interfaces import packing
 from effcom.play import Play, Turn, begin, play_phase, select, validity
 from effcom.settings import Settings, traced
 from effcom.tally import Tally, figure_names
@@ -77,7 +78,9 @@ class Seats(Settings):
         scene = (play.state.world, play.state) if self.rendering else None
         return Seated(play, Tally.zero(self.game), jnp.bool_(False), scene)
 
-    def step_from(self, index: int, before: Seated, actions: Array, restart: bool = False) -> tuple[Seated, list[Array]]:
+    def step_from(
+        self, index: int, before: Seated, actions: Array, restart: bool = False
+    ) -> tuple[Seated, list[Array]]:
         """`step`, for a lane that is known to be at `stops[index]`."""
         game, stop = self.game, self.stops[index]
         given = {
@@ -93,7 +96,12 @@ class Seats(Settings):
             return seated, self._report(seated, valid, {})
         state, slot = game.finish(play.state)
         tally = before.tally.add(game, slot)
-        seated = Seated(Play(state, play.memories), tally, slot.done, (play.state.world, state) if self.rendering else None)
+        seated = Seated(
+            Play(state, play.memories),
+            tally,
+            slot.done,
+            (play.state.world, state) if self.rendering else None,
+        )
         rows = {
             "status": [TERMINATED * slot.terminated + TRUNCATED * slot.truncated],
             "rewards": [slot.rewards[role] for role in self.roles],
@@ -140,5 +148,8 @@ class Seats(Settings):
 
     def blank(self) -> Seated:
         """The shapes and dtypes of a seated lane."""
-        seed = jax.ShapeDtypeStruct((2,), jnp.uint32)
-        return jax.eval_shape(lambda words: self.enter(words, words[0])[0], seed)
+
+        def enter(floats: Array, seed: Array) -> Seated:
+            return packing.with_floats(self, floats).enter(seed, seed[0])[0]
+
+        return jax.eval_shape(enter, packing.floats_of(self), jax.ShapeDtypeStruct((2,), jnp.uint32))

@@ -34,7 +34,11 @@ def _compile(template: Seats) -> _Program:
     words, floats = packing.word_count(like), len(packing.floats_of(template))
     given = consecutive({"actions": _total(template.action_slices), "floats": floats, "start": 3, "seated": words})
     gotten = consecutive(
-        {"report": _total(template.report_slices), "observations": _total(template.observation_slices), "seated": words}
+        {
+            "report": _total(template.report_slices),
+            "observations": _total(template.observation_slices),
+            "seated": words,
+        }
     )
 
     def read(buffer: Any) -> Seated:
@@ -68,7 +72,10 @@ class SingleRunner(Runner):
             self._words[:] = 0 if kept is None else kept
             reals = self._words.view(np.float32)
             reals[program.given["floats"]] = self.floats
-            self._seated, self._phase_row = reals[program.given["seated"]], self.seats.report_slices["phase"].start
+            self._seated, self._phase_row = (
+                reals[program.given["seated"]],
+                self.seats.report_slices["phase"].start,
+            )
             self._actions = {r: reals[at].reshape(self.shapes[r]) for r, at in self.seats.action_slices.items()}
         return program
 

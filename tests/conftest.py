@@ -1,0 +1,28 @@
+import os
+import subprocess
+import sys
+import textwrap
+
+import pytest
+from hypothesis import settings
+
+os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def fresh_python(tmp_path):
+    """Runs a script in a new process, in an empty folder, and returns what it printed."""
+
+    def run(code, **environment):
+        (tmp_path / "script.py").write_text(textwrap.dedent(code))
+        command = [sys.executable, "script.py"]
+        done = subprocess.run(
+            command, cwd=tmp_path, env=os.environ | environment, capture_output=True, text=True, timeout=600
+        )
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    return run
