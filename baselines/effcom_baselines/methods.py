@@ -30,7 +30,7 @@ METHODS = {
 
 
 class _Started(Exception):
-    pass
+    """The arguments were accepted."""
 
 
 def train(

@@ -90,7 +90,7 @@ class ActionLayout:
         for name, part in self.parts.items():
             value = jnp.ravel(parts.get(name, symbols.zero(part)))
             if self._scored and symbols.is_finite(part):
-                value = symbols.features(spaces.MultiDiscrete(symbols.radices(part)), value)
+                value = symbols.features(spaces.MultiDiscrete(list(symbols.radices(part))), value)
             pieces.append(value)
         flat = jnp.concatenate(pieces).reshape(symbols.shape(self._flat)).astype(symbols.dtype(self._flat))
         return symbols.number(self._flat, flat) if self._numbered else flat

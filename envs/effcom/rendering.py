@@ -34,7 +34,7 @@ class Scene(NamedTuple):
         return sent, "".join(np.where(arrived, heard.astype(int).astype(str), "?"))
 
 
-def _text(values: np.ndarray) -> str:
+def _text(values: Any) -> str:
     if values.dtype.kind == "f":
         return " ".join(f"{value:+.1f}" for value in values.ravel())
     return ("" if values.max() < 10 else " ").join(map(str, values.ravel()))
@@ -48,7 +48,7 @@ class Renderer:
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_window": None}
 
-    def warn(self) -> None:
+    def warn(self) -> Any:
         gymnasium.logger.warn(f"render() needs a render_mode, one of {MODES}, when the environment is made")
 
     def render(self, game: Game, scene: Any) -> Any:

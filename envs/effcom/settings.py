@@ -61,7 +61,7 @@ class Settings(_FrozenPytree):
 
     @classmethod
     def setting_names(cls) -> list[str]:
-        return [field.name for field in dataclasses.fields(cls) if field.init]  # type: ignore[arg-type]
+        return [field.name for field in dataclasses.fields(cls) if field.init]
 
     def settings(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.setting_names()}

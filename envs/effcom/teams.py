@@ -78,7 +78,7 @@ class RandomSymbols(Policy):
         return variates.below(noise.uniform, np.array(self.radices, np.int32)).reshape(self.shape), memory
 
     def outcomes(self, observation: Array, memory: Any) -> tuple[Array, Array]:
-        space = spaces.MultiDiscrete(self.radices)
+        space = spaces.MultiDiscrete(list(self.radices))
         count = symbols.count(space)
         return symbols.word(space, jnp.arange(count)).reshape(count, *self.shape), jnp.full(count, 1 / count)
 

@@ -2,6 +2,7 @@ import jax
 import numpy as np
 import pytest
 from scipy import stats
+from scipy.spatial import distance
 
 from effcom import channels
 from effcom_agents.coding import codebooks, decoders
@@ -32,9 +33,9 @@ def test_soft_hamming_block_error(snr_db, expected, input):
 
 
 # The largest minimum distance of a binary linear code with 4 information bits; Griesmer's bound is tight here.
-@pytest.mark.parametrize(("length", "distance"), [(4, 1), (5, 2), (6, 2), (8, 4), (11, 5), (12, 6), (14, 7), (15, 8)])
-def test_searched_codes_have_the_best_minimum_distance(length, distance):
-    assert codebooks.best(channels.bsc(length), 16)[1:].sum(1).min() == distance
+@pytest.mark.parametrize(("length", "least"), [(4, 1), (5, 2), (6, 2), (8, 4), (11, 5), (12, 6), (14, 7), (15, 8)])
+def test_searched_codes_have_the_best_minimum_distance(length, least):
+    assert codebooks.best(channels.bsc(length), 16)[1:].sum(1).min() == least
 
 
 def test_long_words_decode_to_a_nearest_codeword():
@@ -53,3 +54,8 @@ def test_real_codewords_are_distinct_and_within_the_power(n, power):
     codebook = codebooks.best(channel, 16)
     assert len(np.unique(codebook, axis=0)) == 16
     assert (codebook**2).mean(1).max() == pytest.approx(1)
+
+
+def test_two_reals_get_nearly_the_best_packing_of_a_disc():
+    # 16 equal discs fit in one of 4.6154 times their radius, so their centres are 2 / 3.6154 of its radius apart.
+    assert distance.pdist(codebooks.best(channels.awgn(2), 16)).min() > 0.99 * 2**0.5 * 2 / 3.6154

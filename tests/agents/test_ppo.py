@@ -52,7 +52,7 @@ def test_joint_learning_finds_a_protocol_that_needs_the_channel():
 
 
 def test_separate_learning_reaches_the_best_moves_and_takes_any_code():
-    team = separate_ppo(SMALL, 600_000)
+    team = separate_ppo(SMALL, 2_000_000)
     assert mean_steps(SMALL.with_channel("bsc(7, 0)"), team) == pytest.approx(mean_steps(SMALL, "perfect"), rel=0.02)
     erasing = SMALL.with_channel("bec(6, 0.2)")
     assert mean_steps(erasing, recode(team, erasing)) == pytest.approx(mean_steps(erasing, "separate"), rel=0.1)
@@ -74,7 +74,7 @@ def test_a_seed_repeats_and_seeds_differ():
     ids=["event-driven", "three agents", "several turns and mixed actions"],
 )
 def test_the_same_learner_serves_other_kinds_of_game(game, without_talk):
-    score = effcom.evaluate(game, joint_ppo(game, 400_000, hidden=(16,), entropy=0.05))["return"]
+    score = effcom.evaluate(game, joint_ppo(game, 2_000_000, hidden=(16,)))["return"]
     assert score["low"] > without_talk + 0.4 * abs(without_talk)
 
 

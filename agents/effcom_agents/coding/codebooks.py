@@ -12,6 +12,7 @@ from effcom.checks import Unsupported
 
 MAX_PAYLOADS = 4096
 MAX_LENGTH = 4096
+_MOST_PACKED = 256
 _HAMMING_7_4 = ("1000110", "0100101", "0010011", "0001111")
 # A wrong codeword at distance d is weighed by this to the power d. Minimum distance counts most.
 _CONFUSION = 0.3
@@ -40,7 +41,7 @@ def _codebook(channel: Channel, payloads: int, protect: bool) -> np.ndarray:
     needed = next(count for count in range(1, 64) if levels**count >= payloads)
     digits = min(needed, length)
     numbers = np.arange(payloads) * min(levels**digits, payloads) // payloads
-    words = np.zeros((payloads, length), np.int32)
+    words: np.ndarray = np.zeros((payloads, length), np.int32)
     words[:, :digits] = symbols.word(spaces.MultiDiscrete([levels] * digits), numbers)
     letters = channel.letters()
     if protect and levels == 2:
@@ -48,10 +49,9 @@ def _codebook(channel: Channel, payloads: int, protect: bool) -> np.ndarray:
     elif protect and letters is not None and len(letters.matrix) == levels and digits == needed:
         words = _spread(words, np.sqrt(letters.matrix) @ np.sqrt(letters.matrix).T)
     if real:
-        amplitudes = np.linspace(1, -1, levels)[words] * (np.arange(length) < (length if protect else digits))
-        if "average-power" in channel.traits:
-            amplitudes /= np.sqrt((amplitudes**2).mean(1).max())
-        words = amplitudes
+        words = np.linspace(1, -1, levels)[words] * (np.arange(length) < (length if protect else digits))
+        if protect and levels > 2 and length > 1 and payloads <= _MOST_PACKED:
+            words = _pack(words, peak=float(symbols.feature_space(space).high.max()))
     return words.reshape(payloads, *symbols.shape(space)).astype(symbols.dtype(space))
 
 
@@ -81,6 +81,26 @@ def linear_generator(length: int, bits: int) -> np.ndarray:
     restarts = int(np.clip(2**24 // (weights.size * length), 1, 32))
     _, parity = min(search() for _ in range(restarts))
     return np.hstack([np.eye(bits), columns[parity].T]).astype(int)
+
+
+def _pack(grid: np.ndarray, peak: float) -> np.ndarray:
+    """Points of mean square at most 1, pushed apart. A square grid leaves most of that ball empty."""
+    own = np.diag(np.full(len(grid), np.inf))
+
+    def squared_gaps(points: np.ndarray) -> np.ndarray:
+        return ((points[:, None] - points) ** 2).sum(-1) + own
+
+    def repel(points: np.ndarray) -> np.ndarray:
+        for hardness, step in zip(np.geomspace(2, 200, 600), np.geomspace(0.1, 1e-4, 600), strict=True):
+            gaps = squared_gaps(points) + 1e-12
+            force = (gaps.min() / gaps) ** hardness
+            push = force.sum(1)[:, None] * points - force @ points
+            points = (points + step * push / np.abs(push).max()).clip(-peak, peak)
+            points /= np.sqrt((points**2).mean(1, keepdims=True).clip(min=1))
+        return points
+
+    starts = np.random.default_rng(0).uniform(-1, 1, (_MOST_PACKED // len(grid), *grid.shape))
+    return max([grid, *map(repel, starts)], key=lambda points: squared_gaps(points).min())
 
 
 def _spread(words: np.ndarray, overlap: np.ndarray) -> np.ndarray:

@@ -22,7 +22,9 @@ Layers = list[tuple[Any, Any]]  # weights [in, out] and biases [out]
 _MOST_OUTCOMES = 2**21
 _INPUT_SPAN = 3.0
 LAST_GAIN = 0.1  # small last weights, so that policies start near uniform
-FIRST_LOG_STD = -0.5
+# Gaussian policies start with this spread and never pass it. Actions are clipped, so more would be free,
+# and the entropy bonus would raise it until it drowned the signal.
+WIDEST_LOG_STD = -0.5
 
 
 def new_layers(key: Array, sizes: Sequence[int]) -> Layers:

@@ -22,7 +22,7 @@ from effcom.play import Play, Turn, begin, play_slot, restart_if
 from effcom.settings import Settings, traced
 from effcom.teams import Policy, Team
 from effcom_agents.learning.networks import (
-    FIRST_LOG_STD,
+    WIDEST_LOG_STD,
     Head,
     Layers,
     Network,
@@ -125,7 +125,7 @@ def _start(game: Game, fixed: Team, settings: PPOSettings, key: Array) -> _Learn
         head = Head.of(game.action_space(agent))
         sizes = (symbols.width(game.observation_space(agent)), *settings.hidden, sum(head.sizes))
         reals = len(head.sizes) if head.kind == "reals" else 0
-        actors[agent] = new_layers(own, sizes), jnp.full(reals, FIRST_LOG_STD, jnp.float32)
+        actors[agent] = new_layers(own, sizes), jnp.full(reals, WIDEST_LOG_STD, jnp.float32)
     weights = _Weights(actors, new_layers(critic, (len(critic_columns(game)), *settings.hidden, 1)))
     team = Team({**fixed, **_team(game, weights)})
     plays = jax.vmap(lambda seed: begin(game, team, seed))(noise.lane_seeds(lanes, settings.num_envs))
@@ -205,7 +205,9 @@ def _update(game: Game, fixed: Team, settings: PPOSettings, learner: _Learner, r
         gradient = jax.grad(_loss)(weights, game, settings, minibatch, settings.entropy * remaining**2)
         change, optimiser = _OPTIMISER.update(gradient, optimiser)
         rate = settings.learning_rate * remaining
-        return (jax.tree.map(lambda w, c: w - rate * c, weights, change), optimiser), None
+        weights = jax.tree.map(lambda w, c: w - rate * c, weights, change)
+        actors = {a: (layers, log_std.clip(max=WIDEST_LOG_STD)) for a, (layers, log_std) in weights.actors.items()}
+        return (weights._replace(actors=actors), optimiser), None
 
     minibatches = jax.tree.map(by_minibatch, samples)
     weights, optimiser = lax.fori_loop(
@@ -240,7 +242,7 @@ def train(
     updates = math.ceil(checks.integer("steps", steps, 1, 10**12) / settings.batch)
     words, partner, report = noise.seed_words(seed), Team(fixed or {}), progress or (lambda done, total: None)
     report(0, updates)
-    learner = _start(game, partner, settings, jax.random.wrap_key_data(words, impl="threefry2x32"))
+    learner = _start(game, partner, settings, jax.random.wrap_key_data(jnp.asarray(words), impl="threefry2x32"))
     for first in range(0, updates, _UPDATES_PER_CALL):
         end = min(first + _UPDATES_PER_CALL, updates)
         learner = jax.block_until_ready(_advance(game, partner, settings, learner, first, end, updates))

@@ -36,6 +36,8 @@ class JointPPO(PPO):
     Steps, `n_steps`, `batch_size`, `gamma` and `gae_lambda` all count slots. `ent_coef` may be a schedule.
     """
 
+    policy: TeamPolicy  # type: ignore[assignment]
+
     def __init__(
         self,
         game: Game | None = None,
@@ -60,6 +62,7 @@ class JointPPO(PPO):
         if game.task.event_driven:
             raise checks.Unsupported("SB3 discounts by steps, not by elapsed time: use joint-ppo on this task")
         self.game, self.entropy_schedule, phases = game, FloatSchedule(ent_coef), len(game.phases)
+        settings["env"] = settings["env"] or JointVecEnv(game, num_envs)
         super().__init__(
             learning_rate=learning_rate,
             n_steps=checks.integer("n_steps", n_steps, 1, 2**20) * phases,
@@ -68,7 +71,7 @@ class JointPPO(PPO):
             gamma=checks.real("gamma", gamma, 0, 1) ** (1 / phases),
             gae_lambda=checks.real("gae_lambda", gae_lambda, 0, 1) ** (1 / phases),
             policy_kwargs={"game": game, "hidden": tuple(hidden)},
-            **settings | {"env": settings["env"] or JointVecEnv(game, num_envs)},
+            **settings,
         )
 
     def _init_callback(self, callback: MaybeCallback, progress_bar: bool = False) -> BaseCallback:
@@ -80,21 +83,21 @@ class JointPPO(PPO):
         self.ent_coef = self.entropy_schedule(max(self._current_progress_remaining, 0))
         self.logger.record("train/ent_coef", self.ent_coef)
         super().train()
+        self.policy.limit_spread()
 
     def team(self, greedy: bool | None = None) -> LearnedTeam:
         """The agents as separate policies. By default greedy or sampled, whichever does better held out."""
         if self.get_vec_normalize_env() is not None:
             raise checks.Unsupported("a team reads raw observations, so it cannot come from a VecNormalize run")
-        policy: Any = self.policy
         game = self.game if self.env is None else self.env.get_attr("game", 0)[0]
         training = {"method": "joint-sb3", "steps": self.num_timesteps, "seed": self.seed}
-        return LearnedTeam(game, policy.networks(), None, training).acting(greedy)
+        return LearnedTeam(game, self.policy.networks(), None, training).acting(greedy)
 
 
 def joint_sb3(game: Game, steps: int, seed: int = 0, progress: Progress | None = None, **settings: Any) -> LearnedTeam:
     """`JointPPO` as a method of the command. As in `joint_ppo`, `learning_rate` and `ent_coef` fall to zero."""
     steps = checks.integer("steps", steps, 1, 10**12)
-    falling = {
+    falling: dict[str, Any] = {
         name: LinearSchedule(checks.real(name, settings[name], 0, 100), 0, 1)
         for name in settings.keys() & {"learning_rate", "ent_coef"}
     }

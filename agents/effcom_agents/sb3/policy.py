@@ -17,8 +17,8 @@ from effcom import symbols
 from effcom.actions import consecutive
 from effcom.game import Game
 from effcom_agents.learning.networks import (
-    FIRST_LOG_STD,
     LAST_GAIN,
+    WIDEST_LOG_STD,
     Head,
     Network,
     absorb_scaling,
@@ -40,7 +40,7 @@ class _Actor(nn.Module):
     def __init__(self, inputs: int, hidden: Sequence[int], head: Head) -> None:
         super().__init__()
         self.head, self.mlp = head, _mlp([inputs, *hidden, sum(head.sizes)])
-        self.log_std = nn.Parameter(torch.full((len(head.sizes) if head.kind == "reals" else 0,), FIRST_LOG_STD))
+        self.log_std = nn.Parameter(torch.full((len(head.sizes) if head.kind == "reals" else 0,), WIDEST_LOG_STD))
 
     def choose(self, outputs: Tensor, greedy: bool) -> Tensor:
         if self.head.kind == "reals":
@@ -125,6 +125,10 @@ class TeamPolicy(BasePolicy):
 
     def _predict(self, observation: Any, deterministic: bool = False) -> Tensor:
         return self._play(observation, None, deterministic)[0]
+
+    def limit_spread(self) -> None:
+        for actor in self.team:
+            actor.log_std.data.clamp_(max=WIDEST_LOG_STD)
 
     def networks(self) -> dict[str, Network]:
         """Each actor as a JAX policy of its own, with copied weights."""

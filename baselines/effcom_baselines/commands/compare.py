@@ -45,8 +45,9 @@ def run(args: argparse.Namespace) -> int:
     report = jobs.Report([], [], [])
     with progress_bar("Comparing") as progress:
         for part in workers.run(plan.jobs(), processes, progress):
-            for so_far, more in zip(report, part, strict=True):
-                so_far.extend(more)
+            report = jobs.Report(
+                report.runs + part.runs, report.left_out + part.left_out, report.failures + part.failures
+            )
             storage.write_files(args.out, {"results.csv": results.per_seed_csv(plan, report.runs)})
     entries = results.summarise(plan, report.runs)
     tables.print_comparison(plan, entries)

@@ -19,7 +19,8 @@ _FEWEST_FRAMES = 12
 def episodes_gif(game: effcom.Game, team: Any, seed: int = 0) -> bytes:
     """The first episodes of a seed, whole, until there is enough to watch."""
     team, renderer = registry.team(game, team), Renderer("rgb_array")
-    one_slot, frames, pauses, episode = jax.jit(play_slot), [], [], 0
+    frames: list[Image.Image] = []
+    one_slot, pauses, episode = jax.jit(play_slot), [], 0
     while len(frames) < _FEWEST_FRAMES:
         play, done = begin(game, team, seed, episode), False
         scenes = [(play.state.world, play.state)]

@@ -30,7 +30,7 @@ _BASE = "separate"
 
 def _axis_name(plan: Plan) -> str:
     meanings = {(channels.bsc, "p"): "flip probability p", (channels.bec, "p"): "erasure probability p"}
-    return meanings.get((type(plan.game.channel), plan.key), plan.key)  # type: ignore[arg-type]
+    return meanings.get((type(plan.game.channel), plan.key), plan.key)
 
 
 def draw(plan: Plan, entries: list[Entry]) -> bytes:
@@ -66,7 +66,7 @@ def _plot(axes: Axes, plan: Plan, entries: list[Entry], base: dict[Any, float] |
         if not own:
             continue
         x = np.array([place[entry.value] for entry in own], float)
-        y = np.array([[e.figures[headline(plan)][side] for e in own] for side in ("mean", "low", "high")])  # type: ignore[literal-required]
+        y = np.array([[e.figures[headline(plan)][side] for e in own] for side in ("mean", "low", "high")])
         if base is not None:
             bases = np.array([base[entry.value] for entry in own])
             y = (y - bases) / np.abs(bases)

@@ -111,7 +111,7 @@ class Channel(Settings):
     def __repr__(self) -> str:
         shown = [
             f"{field.name}={_literal(value)}"
-            for field in dataclasses.fields(self)  # type: ignore[arg-type]
+            for field in dataclasses.fields(self)
             for value in [getattr(self, field.name)]
             if field.init and (field.name == "n" or field.metadata.get("traced") or value != field.default)
         ]

@@ -29,7 +29,7 @@ class _Lane(NamedTuple):
     play: Play
     tally: Tally
     spent: dict[str, tuple[Sum, Sum]]  # energy and uses of each sender, on links that limit average power
-    count: Array  # episodes finished
+    finished: Array  # episodes
     mean: dict[str, Array]  # Welford's running moments of each figure
     squares: dict[str, Array]
     truncated: Array
@@ -68,7 +68,7 @@ def _play(game: Game, team: Team, seed: Array, first: Array, end: Array, lanes: 
             )
             figures[who] = spent[who][0].value - spent[who][1].value
         ended = slot.done & wanted
-        count, mean, squares = lane.count + ended, {}, {}
+        count, mean, squares = lane.finished + ended, {}, {}
         for name, value in figures.items():
             step = jnp.where(ended, value - lane.mean[name], 0)
             mean[name] = lane.mean[name] + step / jnp.maximum(count, 1)
@@ -84,7 +84,7 @@ def _play(game: Game, team: Team, seed: Array, first: Array, end: Array, lanes: 
         jax.vmap(start)(first + jnp.arange(lanes, dtype=jnp.uint32)),
     )
     return (
-        done.count,
+        done.finished,
         done.mean,
         done.squares,
         done.truncated.sum(),

@@ -87,7 +87,7 @@ def tabulate(task: Task) -> Table:
     states, moves, events = len(listed.start), symbols.count(task.moves[mover]), len(chances)
     _check_size(states, moves, events)
 
-    def transition(world: Any, move: Array, uniform: Array) -> tuple[Any, ...]:
+    def transition(world: Any, move: Array, uniform: Any) -> tuple[Any, ...]:
         # A task that reads its reports depends on the channel, so no table of it alone exists.
         outcome = task.step(world, {mover: move}, _NoReports(), Noise(uniform, jnp.zeros(0)))
         if outcome.truncated is not False or task.active(world, mover) is not True:

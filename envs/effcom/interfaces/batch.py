@@ -67,7 +67,7 @@ class BatchRunner(Runner):
         self.lanes = checks.integer("num_envs", lanes, 1, MAX_LANES)
         self.mode = mode
         self._seated: Any = None
-        self._ended = np.zeros(self.lanes, bool)
+        self.ended = np.zeros(self.lanes, bool)
 
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"_seated": jax.device_get(self._seated)}
@@ -85,7 +85,7 @@ class BatchRunner(Runner):
             self._seated = jax.tree.map(lambda leaf: np.zeros((self.lanes, *leaf.shape), leaf.dtype), blank)
         stepped = self._commit(program.reset(self.floats, self._seated, chosen, reseeded, seeds), {})
         self.started = True
-        self._ended &= ~chosen
+        self.ended &= ~chosen
         return stepped
 
     def _seeds(self, seed: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -104,7 +104,7 @@ class BatchRunner(Runner):
     def step(self, actions: Mapping[str, Any]) -> Stepped:
         """Takes every role's actions. A refused one changes no lane."""
         program = self.program(_compile, self.mode, self.lanes)
-        if not self.started or (self.mode is AutoresetMode.DISABLED and self._ended.any()):
+        if not self.started or (self.mode is AutoresetMode.DISABLED and self.ended.any()):
             raise self.need_reset()
         arrays = {role: self.as_array(role, actions[role], (self.lanes,)) for role in self.seats.roles}
         columns = [array.reshape(self.lanes, -1) for array in arrays.values()]
@@ -112,8 +112,8 @@ class BatchRunner(Runner):
         as_is = len(columns) == 1 and columns[0].dtype == np.int8
         joined = columns[0] if as_is else np.concatenate(columns, axis=1, dtype=np.float32)
         stepped = self._commit(program.step(self.floats, self._seated, joined), arrays)
-        if self.mode is AutoresetMode.DISABLED:
-            self._ended = stepped.report[0] > 0
+        if self.mode is not AutoresetMode.SAME_STEP:
+            self.ended = stepped.report[0] > 0
         return stepped
 
     def _commit(self, output: tuple[Any, ...], actions: Mapping[str, np.ndarray]) -> Stepped:

@@ -27,7 +27,8 @@ _INLINE = frozenset(
 @functools.cache
 def _waiting_cpu() -> jax.sharding.Sharding:
     """A CPU client of our own that runs on the caller's thread. JAX's hands each call over, at 15 us a time."""
-    return jax.sharding.SingleDeviceSharding(make_cpu_client(asynchronous=False).local_devices()[0])
+    client: Any = make_cpu_client(asynchronous=False)
+    return jax.sharding.SingleDeviceSharding(client.local_devices()[0])
 
 
 def compiled(function: Callable[..., Any], lanes: int) -> Callable[..., Any]:

@@ -55,6 +55,7 @@ class GymVectorEnv(GameView, WritableSpec, VectorEnv):
         return self._runner.reset(seed, None if mask is None else np.asarray(mask)).observations.copy(), {}
 
     def step(self, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
+        running = ~self._runner.ended
         stepped = self._runner.step({self.role: actions})
         status, reward = stepped.report[:2]
         return (
@@ -62,10 +63,10 @@ class GymVectorEnv(GameView, WritableSpec, VectorEnv):
             reward.astype(np.float64),
             status == TERMINATED,
             status == TRUNCATED,
-            self._info(stepped, status > 0),
+            self._info(stepped, running, status > 0),
         )
 
-    def _info(self, stepped: Stepped, ended: np.ndarray) -> dict[str, Any]:
+    def _info(self, stepped: Stepped, running: np.ndarray, ended: np.ndarray) -> dict[str, Any]:
         def masked(name: str, values: np.ndarray, mask: np.ndarray) -> dict[str, np.ndarray]:
             return {name: np.multiply(values, mask, dtype=np.float64), f"_{name}": mask.copy()}
 
@@ -73,8 +74,8 @@ class GymVectorEnv(GameView, WritableSpec, VectorEnv):
         info: dict[str, Any] = {}
         final: dict[str, Any] = {}
         if self.game.task.event_driven:
-            (duration,) = self._runner.rows(stepped, "duration")
-            info |= masked("duration", duration, ~ended if same_step else np.ones_like(ended))
+            (duration,), mask = self._runner.rows(stepped, "duration"), ~ended if same_step else running
+            info |= masked("duration", duration, mask) if mask.any() else {}
             final |= masked("duration", duration, ended) if same_step else {}
         if not ended.any():
             return info

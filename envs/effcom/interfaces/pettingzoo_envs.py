@@ -116,6 +116,9 @@ class ParallelGame(_AllRoles, ParallelEnv):
 class AECGame(_AllRoles, AECEnv):
     """Agents of one phase act in turn, and none sees another's action before the phase is played."""
 
+    agent_selection: str
+    _chosen: dict[str, Any]
+
     def reset(self, seed: int | None = None, options: Any = None) -> None:
         self._take(self._begin(seed))
         self._cumulative_rewards = dict.fromkeys(self.agents, 0.0)
@@ -143,5 +146,5 @@ class AECGame(_AllRoles, AECEnv):
 
     def _take(self, result: tuple[dict[str, Any], ...]) -> None:
         self._seen, self.rewards, self.terminations, self.truncations, self.infos = result
-        self._chosen: dict[str, Any] = {}
+        self._chosen = {}
         self.agent_selection = self._actors[0]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from gymnasium.error import ResetNeeded
 
-from effcom import checks, forks, registry
+from effcom import checks, forks, registry, symbols
 from effcom.game import Game
 from effcom.interfaces import packing
 from effcom.interfaces.seats import INVALID, Seats
@@ -34,7 +34,7 @@ class Runner:
             self.named_partner, partner = (game, partner), None
         team = Team({}) if partner is None else registry.team(game, partner, self.others)
         self.seats = Seats(game, team, roles, rendering=render_mode is not None)
-        self.shapes = {role: game.action_layout(role).space.shape for role in roles}
+        self.shapes = {role: symbols.shape(game.action_layout(role).space) for role in roles}
         self.figure_names = figure_names(game)
         self.started = False
         self._program: Any = None
