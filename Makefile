@@ -5,7 +5,7 @@ OUT ?= runs/demo-$(shell date +%Y%m%d-%H%M%S)
 
 demo: .venv/installed
 	.venv/bin/effcom compare GuidedRobot-v0 --sweep p=0,0.05,0.1,0.15,0.2,0.25,0.3 \
-		--methods joint-ppo,separate-ppo --train-at 0.1,0.2 --seeds 3 --steps 12e6 --jobs 2 --out "$(OUT)"
+		--methods joint-ppo,separate-ppo --train-at 0.1,0.2 --seeds 3 --steps 9e6 --jobs 2 --out "$(OUT)"
 
 test: .venv/installed
 	.venv/bin/pytest -q -n 2

@@ -17,12 +17,12 @@ class Method(NamedTuple):
 METHODS = {
     "joint-ppo": Method(
         "effcom_agents.learning.methods:joint_ppo",
-        30_000_000,
+        20_000_000,
         "all agents learn on the noisy channel, in JAX",
     ),
     "separate-ppo": Method(
         "effcom_agents.learning.methods:separate_ppo",
-        30_000_000,
+        20_000_000,
         "learns on a perfect channel, then gets the code",
     ),
     "joint-sb3": Method("effcom_agents.sb3:joint_sb3", 4_000_000, "all agents learn on the noisy channel, in SB3"),

@@ -21,7 +21,7 @@ def mean_steps(game, team):
 @pytest.mark.parametrize("space", [spaces.Discrete(5), spaces.MultiBinary(3), spaces.MultiDiscrete([2, 3])], ids=str)
 def test_sampling_follows_the_listed_outcomes(space):
     head = Head.of(space)
-    layers = [(10 * w, b) for w, b in new_layers(jax.random.key(0), [1, sum(head.sizes)])]
+    layers = [(10 * w, b) for w, b in new_layers(np.random.default_rng(0), [1, sum(head.sizes)])]
     network, seen = Network(layers, jnp.zeros(0), head), jnp.ones(1)
     uniforms = np.random.default_rng(0).random((50_000, len(head.sizes)), np.float32)
     drawn = jax.vmap(lambda u: network.act(seen, (), effcom.Noise(u, None))[0])(uniforms)

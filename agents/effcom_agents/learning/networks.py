@@ -27,15 +27,11 @@ LAST_GAIN = 0.1  # small last weights, so that policies start near uniform
 WIDEST_LOG_STD = -0.5
 
 
-def new_layers(key: Array, sizes: Sequence[int]) -> Layers:
+def new_layers(generator: np.random.Generator, sizes: Sequence[int]) -> Layers:
     gains = [1.0] * (len(sizes) - 2) + [LAST_GAIN]
-    shapes = itertools.pairwise(sizes)
     return [
-        (
-            gain / math.sqrt(shape[0]) * jax.random.normal(own, shape, jnp.float32),
-            jnp.zeros(shape[1], jnp.float32),
-        )
-        for own, gain, shape in zip(jax.random.split(key, len(gains)), gains, shapes, strict=True)
+        (gain / math.sqrt(shape[0]) * generator.standard_normal(shape, np.float32), np.zeros(shape[1], np.float32))
+        for gain, shape in zip(gains, itertools.pairwise(sizes), strict=True)
     ]
 
 
@@ -101,6 +97,12 @@ class Head(Settings):
         values = np.concatenate([np.arange(size, dtype=np.int32) for size in self.sizes])
         chosen = (action if len(self.sizes) == 1 else jnp.repeat(action, np.array(self.sizes), axis=-1)) == values
         return jnp.where(chosen, logs, 0).sum(-1), -(jnp.exp(logs) * logs).sum(-1)
+
+    def variety(self, outputs: Array) -> Array:
+        """The mean log of how often each symbol is chosen in a batch. It plunges as one falls out of use."""
+        if self.kind != "symbols":
+            return jnp.float32(0)
+        return sum((jnp.log(jnp.exp(logs).mean(0) + 1e-6).mean() for logs in self._logs(outputs)), jnp.float32(0))
 
 
 class Network(Policy):

@@ -36,15 +36,16 @@ _UPDATES_PER_CALL = 50
 
 
 class PPOSettings(Settings):
-    """Over the run the learning rate falls to zero linearly, and the entropy bonus quadratically."""
+    """The learning rate and both bonuses, `entropy` and `variety`, fall linearly to zero over the run."""
 
     num_envs: int = 512
     slots: int = 8  # in each lane, between updates
-    minibatches: int = 4
+    minibatches: int = 8
     epochs: int = 1
     hidden: tuple[int, ...] = (64, 64)
-    learning_rate: float = traced(default=8e-3)
-    entropy: float = traced(default=0.2)
+    learning_rate: float = traced(default=1e-2)
+    entropy: float = traced(default=0.15)
+    variety: float = traced(default=1.0)  # keeps a listener from dropping moves that have no word yet
     gamma: float = traced(default=0.9)  # for each unit of elapsed time
     gae_lambda: float = traced(default=0.0)
     clip: float = traced(default=0.2)
@@ -58,7 +59,8 @@ class PPOSettings(Settings):
         )
         for name in ("learning_rate", "gamma", "gae_lambda", "clip"):
             self.check(name, checks.real, 0, 1)
-        self.check("entropy", checks.real, 0, 100)
+        for name in ("entropy", "variety"):
+            self.check(name, checks.real, 0, 100)
         if self.num_envs % self.minibatches:
             raise ValueError(f"minibatches={self.minibatches} must divide num_envs={self.num_envs}")
 
@@ -117,26 +119,24 @@ def critic_columns(game: Game) -> np.ndarray:
     return np.flatnonzero(fresh) if any(fresh) else np.arange(1)
 
 
-@jax.jit
-def _start(game: Game, fixed: Team, settings: PPOSettings, key: Array) -> _Learner:
-    lanes, critic, *keys = jax.random.split(key, 2 + len(game.agents))
-    actors = {}
-    for agent, own in zip([agent for agent in game.agents if agent not in fixed], keys, strict=False):
+def _first_weights(game: Game, fixed: Team, hidden: tuple[int, ...], generator: np.random.Generator) -> _Weights:
+    actors: dict[str, Any] = {}
+    for agent in (agent for agent in game.agents if agent not in fixed):
         head = Head.of(game.action_space(agent))
-        sizes = (symbols.width(game.observation_space(agent)), *settings.hidden, sum(head.sizes))
-        reals = len(head.sizes) if head.kind == "reals" else 0
-        actors[agent] = new_layers(own, sizes), jnp.full(reals, WIDEST_LOG_STD, jnp.float32)
-    weights = _Weights(actors, new_layers(critic, (len(critic_columns(game)), *settings.hidden, 1)))
+        layers = new_layers(generator, (symbols.width(game.observation_space(agent)), *hidden, sum(head.sizes)))
+        actors[agent] = layers, np.full(len(head.sizes) if head.kind == "reals" else 0, WIDEST_LOG_STD, np.float32)
+    return _Weights(actors, new_layers(generator, (len(critic_columns(game)), *hidden, 1)))
+
+
+@jax.jit
+def _start(game: Game, fixed: Team, weights: _Weights, seeds: Array) -> _Learner:
     team = Team({**fixed, **_team(game, weights)})
-    plays = jax.vmap(lambda seed: begin(game, team, seed))(noise.lane_seeds(lanes, settings.num_envs))
+    plays = jax.vmap(lambda seed: begin(game, team, seed))(seeds)
     return _Learner(weights, _OPTIMISER.init(weights), (jnp.float32(0), jnp.float32(1)), plays)
 
 
-def _assess(team: Team, turns: list[dict[str, Turn]]) -> list[dict[str, tuple[Array, Array]]]:
-    def one(policy: Any, turn: Turn) -> tuple[Array, Array]:
-        return policy.head.assess(forward(policy.layers, turn.observation), policy.log_std, turn.action)
-
-    return [{agent: one(team[agent], turn) for agent, turn in phase.items()} for phase in turns]
+def _log_chance(policy: Any, turn: Turn) -> Array:
+    return policy.head.assess(forward(policy.layers, turn.observation), policy.log_std, turn.action)[0]
 
 
 def _gather(game: Game, fixed: Team, settings: PPOSettings, learner: _Learner) -> tuple[_Learner, _Samples]:
@@ -146,14 +146,22 @@ def _gather(game: Game, fixed: Team, settings: PPOSettings, learner: _Learner) -
     def one_slot(play: Play) -> tuple[Play, Any]:
         after, turns, slot = play_slot(game, team, play)
         turns = [{agent: turn for agent, turn in phase.items() if agent not in fixed} for phase in turns]
+        # Here the compiler shares each network's pass with the one that chose the action.
+        log_chances = [{agent: _log_chance(team[agent], turn) for agent, turn in phase.items()} for phase in turns]
         states = [(game.state(p.state)[columns] - shift) * scale for p in (play, after)]
-        return restart_if(slot.done, game, team, after), (turns, *states, slot)
+        return restart_if(slot.done, game, team, after), (turns, log_chances, *states, slot)
 
-    plays, (turns, states, next_states, slot) = lax.scan(
+    def value(states: Array) -> Array:
+        return learner.returns[0] + learner.returns[1] * forward(learner.weights.critic, states)[..., 0]
+
+    plays, (turns, log_chances, states, next_states, slot) = lax.scan(
         lambda plays, _: jax.vmap(one_slot)(plays), learner.plays, length=settings.slots
     )
-    mean, deviation = learner.returns
-    values, next_values = (mean + deviation * forward(learner.weights.critic, s)[..., 0] for s in (states, next_states))
+    values = value(states)
+    # The next slot's value serves, unless a time limit put a new episode there.
+    next_values = lax.cond(
+        slot.truncated.any(), lambda: value(next_states), lambda: jnp.vstack([values[1:], value(next_states[-1])])
+    )
     discount = settings.gamma**slot.duration
     errors = slot.reward + discount * ~slot.terminated * next_values - values
 
@@ -165,7 +173,6 @@ def _gather(game: Game, fixed: Team, settings: PPOSettings, learner: _Learner) -
     _, advantages = lax.scan(back, jnp.zeros_like(errors[0]), (errors, carried), reverse=True)
     learner, targets = _rescale_critic(learner._replace(plays=plays), values + advantages)
     advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
-    log_chances = [{agent: pair[0] for agent, pair in phase.items()} for phase in _assess(team, turns)]
     return learner, _Samples(turns, states, advantages, targets, log_chances)
 
 
@@ -180,15 +187,18 @@ def _rescale_critic(learner: _Learner, returns: Array) -> tuple[_Learner, Array]
     return learner._replace(weights=rescaled, returns=(mean, deviation)), (returns - mean) / deviation
 
 
-def _loss(weights: _Weights, game: Game, settings: PPOSettings, samples: _Samples, bonus: Array) -> Array:
+def _loss(weights: _Weights, game: Game, settings: PPOSettings, samples: _Samples, remaining: Array) -> Array:
     loss = ((forward(weights.critic, samples.states)[..., 0] - samples.targets) ** 2).mean()
-    assessed = _assess(_team(game, weights), samples.turns)
-    for turns, now, then in zip(samples.turns, assessed, samples.log_chances, strict=True):
-        for agent, (log_chance, entropy) in now.items():
-            ratio = jnp.exp(log_chance - then[agent])
+    team: Any = _team(game, weights)
+    for turns, log_chances in zip(samples.turns, samples.log_chances, strict=True):
+        for agent, turn in turns.items():
+            head, outputs = team[agent].head, forward(team[agent].layers, turn.observation)
+            log_chance, entropy = head.assess(outputs, team[agent].log_std, turn.action)
+            ratio = jnp.exp(log_chance - log_chances[agent])
             clipped = ratio.clip(1 - settings.clip, 1 + settings.clip)
             gain = jnp.minimum(ratio * samples.advantages, clipped * samples.advantages)
-            loss -= (turns[agent].active * (gain + bonus * entropy)).mean()
+            loss -= (turn.active * (gain + settings.entropy * remaining * entropy)).mean()
+            loss -= settings.variety * remaining * head.variety(outputs)
     return loss
 
 
@@ -202,7 +212,7 @@ def _update(game: Game, fixed: Team, settings: PPOSettings, learner: _Learner, r
 
     def descend(carry: tuple[_Weights, Any], minibatch: _Samples) -> tuple[tuple[_Weights, Any], None]:
         weights, optimiser = carry
-        gradient = jax.grad(_loss)(weights, game, settings, minibatch, settings.entropy * remaining**2)
+        gradient = jax.grad(_loss)(weights, game, settings, minibatch, remaining)
         change, optimiser = _OPTIMISER.update(gradient, optimiser)
         rate = settings.learning_rate * remaining
         weights = jax.tree.map(lambda w, c: w - rate * c, weights, change)
@@ -242,7 +252,9 @@ def train(
     updates = math.ceil(checks.integer("steps", steps, 1, 10**12) / settings.batch)
     words, partner, report = noise.seed_words(seed), Team(fixed or {}), progress or (lambda done, total: None)
     report(0, updates)
-    learner = _start(game, partner, settings, jax.random.wrap_key_data(jnp.asarray(words), impl="threefry2x32"))
+    generator = np.random.default_rng(words)
+    seeds = generator.integers(2**32, size=(settings.num_envs, 2), dtype=np.uint32)
+    learner = _start(game, partner, _first_weights(game, partner, settings.hidden, generator), seeds)
     for first in range(0, updates, _UPDATES_PER_CALL):
         end = min(first + _UPDATES_PER_CALL, updates)
         learner = jax.block_until_ready(_advance(game, partner, settings, learner, first, end, updates))

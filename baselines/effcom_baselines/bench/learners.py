@@ -1,4 +1,4 @@
-"""Both learners with their default settings, which give them the same networks, batches and epochs."""
+"""Both learners as tuned, with the same networks, batches and epochs. SB3 keeps its larger, cheaper minibatches."""
 
 import effcom
 from effcom_agents.learning import ppo
@@ -25,7 +25,6 @@ def sb3_learner(threads: int) -> Contender:
         num_envs=shared.num_envs,
         hidden=shared.hidden,
         n_steps=shared.slots,
-        batch_size=shared.batch // shared.minibatches,
         n_epochs=shared.epochs,
         seed=0,
     )

@@ -1,6 +1,7 @@
 """A comparison as independent jobs, each of which returns its scores."""
 
 import functools
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -26,6 +27,7 @@ class Run(NamedTuple):
     seed: int | None = None
     steps: int | None = None
     folder: str | None = None
+    seconds: float | None = None
 
 
 class Report(NamedTuple):
@@ -105,7 +107,9 @@ def _climb(plan: Plan, value: Any, progress: Progress) -> Report:
 
 
 def _learn(plan: Plan, method: str, values: list[Any], seed: int, progress: Progress) -> Report:
-    team, runs = methods.train(method, plan.games[values[0]], plan.steps, seed, progress), []
+    started, runs = time.monotonic(), []
+    team = methods.train(method, plan.games[values[0]], plan.steps, seed, progress)
+    seconds = round(time.monotonic() - started, 1)
     for value in values:
         game = plan.games[value]
         team = team if value == values[0] else recode(team, game)
@@ -113,5 +117,6 @@ def _learn(plan: Plan, method: str, values: list[Any], seed: int, progress: Prog
         method_name = f"{specs.parse(method).name}-{plan.learners.index(method)}"
         folder = f"teams/{method_name}_point-{list(plan.games).index(value)}_seed-{seed}"
         team.save(plan.out / folder, overwrite=True)
-        runs.append(Run(value, method, best_score(game, team, plan.episodes), seed, team.training["steps"], folder))
+        score = best_score(game, team, plan.episodes)
+        runs.append(Run(value, method, score, seed, team.training["steps"], folder, seconds))
     return Report(runs, [], [])

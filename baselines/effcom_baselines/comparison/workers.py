@@ -26,11 +26,13 @@ def _attempt(job: Job, progress: Progress) -> Report:
         return Report([], [], [f"{job.label} failed: {error}"])
 
 
-def _start_worker(news: Any, threads: int) -> None:
+def _start_worker(news: Any, shares: Any) -> None:
     global _news
     _news = news
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    os.environ.setdefault("OMP_NUM_THREADS", str(threads))
+    # XLA starts a thread for each core that it may use, and workers' threads would fight over them.
+    if hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, shares.get())
 
 
 def _work(index: int, job: Job) -> Report:
@@ -54,8 +56,11 @@ def run(jobs: list[Job], processes: int | None, progress: Progress) -> Iterator[
             advance(index, 1)
         return
     context = multiprocessing.get_context("spawn")  # JAX hangs after a fork
-    news, threads = context.Queue(), max(1, len(usable_cores()) // processes)
-    pool = ProcessPoolExecutor(processes, context, _start_worker, (news, threads))
+    news, core_shares, cores = context.Queue(), context.Queue(), usable_cores()
+    for worker in range(processes):
+        core_shares.put(cores[worker % len(cores) :: processes])
+    os.environ.setdefault("OMP_NUM_THREADS", str(max(1, len(cores) // processes)))
+    pool = ProcessPoolExecutor(processes, context, _start_worker, (news, core_shares))
     try:
         waiting = {pool.submit(_work, index, job): index for index, job in enumerate(jobs)}
         while waiting:

@@ -50,7 +50,7 @@ def picture(scene: Scene) -> np.ndarray:
     for line in _MARGIN + cell * np.arange(size + 1):
         pen.line([line, _MARGIN, line, _MARGIN + _BOARD], _GRID)
         pen.line([_MARGIN, line, _MARGIN + _BOARD, line], _GRID)
-    pen.regular_polygon((*centre(world.treasure), max(4.0, 0.62 * cell)), 4, rotation=45, fill=_GOLD)
+    pen.regular_polygon((*centre(world.treasure), max(4.0, 0.48 * cell)), 4, rotation=45, fill=_GOLD)
     if scene.state.slot > 0:
         move, start = int(scene.state.moves["agent"]), centre(scene.before.scout)
         aim = start + cell * (1 + move // 8) * np.array(unit_offset(move % 8)) * (1, -1)
