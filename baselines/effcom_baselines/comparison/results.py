@@ -51,7 +51,7 @@ def summarise(plan: Plan, runs: list[Run]) -> list[Entry]:
         scored = dict.fromkeys("exact" if run.score["exact"] else "sampled" for run in group)
         found = dict.fromkeys(run.score["policy"] for run in group)
         seeds = sum(run.seed is not None for run in group)
-        method = f"{'/'.join(scored)}; {'/'.join(found)}{' actions' if seeds else ''}"
+        method = f"{'/'.join(sorted(scored))}; {'/'.join(sorted(found))}{' actions' if seeds else ''}"
         entries[value, team] = Entry(value, team, pooled, seeds, method)
 
     def anchored(entry: Entry) -> Entry:
@@ -89,6 +89,7 @@ def per_seed_csv(plan: Plan, runs: list[Run]) -> bytes:
         | {
             "scored_on": run.score["channel"],
             "training_steps": run.steps,
+            "training_seconds": run.seconds,
             "folder": run.folder,
             "format": FORMAT,
         }
