@@ -13,7 +13,7 @@ from effcom.game import Game
 from effcom.task import Task
 from effcom.teams import Policy, Team
 from effcom_agents.coding import codebooks
-from effcom_agents.coding.coded import coded_link, coded_team, obeying, on_perfect_channel
+from effcom_agents.coding.coded import coded_link, coded_team, obeying, on_perfect_channel, within_power
 from effcom_agents.coding.decoders import Decision, OutputTable, Ties, likeliest
 from effcom_agents.planning import alternating, labelling, sweeps, values
 from effcom_agents.planning.policies import Constant, DelayedStateTable, Schedule, StateTable
@@ -47,33 +47,34 @@ def silent(game: Game) -> Team:
     sender, mover = parties(game.task)
     space = game.action_layout(sender).space
     nothing = Constant(np.zeros(symbols.shape(space), symbols.dtype(space)))
-    return Team({sender: nothing, mover: Schedule(_sweep(game.task))}, "best found")
+    return Team({sender: nothing, mover: Schedule(_sweep(game.task))}, "best found", states=game.task.count())
 
 
 @_rung
 def uncoded(game: Game) -> Team:
     """The best moves for a perfect channel, sent as plain digits."""
-    return _team(game, _sender(game), codebooks.uncoded(game.channel, coded_link(game)[1]), "scripted")
+    return _team(game, _sender(game)[0], codebooks.uncoded(game.channel, coded_link(game)[1]), "scripted")
 
 
 @_rung
 def separate(game: Game) -> Team:
     """The best moves for a perfect channel, ties split evenly, under the best task-blind code."""
-    return _team(game, _sender(game), _best_code(game), "best found")
+    return _team(game, _sender(game)[0], _best_code(game), "best found")
 
 
 @_rung
 def aware(game: Game) -> Team:
     """The same code and receiver, with a sender that plans for the receiver's mistakes."""
     codebook = _best_code(game)
-    return _team(game, _sender(game, _confusion(game, codebook)), codebook, "proved for this code")
+    sender, proved = _sender(game, _confusion(game, codebook))
+    return _team(game, sender, codebook, "proved for this code" if proved else "best found")
 
 
 @_rung
 def tuned(game: Game, restarts: int = _RESTARTS) -> Team:
     """`aware`, with the assignment of codewords to moves searched too."""
     codebook = _tuned_code(game, checks.integer("restarts", restarts, 0, 10_000))
-    return _team(game, _sender(game, _confusion(game, codebook)), codebook, "best found")
+    return _team(game, _sender(game, _confusion(game, codebook))[0], codebook, "best found")
 
 
 @_rung
@@ -93,7 +94,8 @@ def perfect(game: Game) -> Team:
     """The best moves on the perfect channel: the ceiling."""
     if not isinstance(game.channel, channels.Perfect):
         raise Unsupported(f'it plays on channel="perfect", not {game.channel}; there, its moves are "separate"')
-    return _team(game, _sender(game), _best_code(game), "proved" if not _is_delayed(game) else "best found")
+    sender, proved = _sender(game)
+    return _team(game, sender, _best_code(game), "proved" if proved else "best found")
 
 
 def _best_code(game: Game) -> np.ndarray:
@@ -107,7 +109,9 @@ def _is_delayed(game: Game) -> bool:
 def _team(game: Game, sender: Policy | None, codebook: np.ndarray, note: str, decision: Decision | None = None) -> Team:
     guide, mover = parties(game.task)
     plain = {mover: obeying(game, mover)} | ({} if sender is None else {guide: sender})
-    return coded_team(game, plain, codebook, note, decision)
+    team = coded_team(game, plain, within_power(game, plain, codebook), note, decision)
+    team.states = None if sender is None else game.task.count()
+    return team
 
 
 def _table(game: Game, ties: Ties, delayed: bool = False) -> Policy:
@@ -118,8 +122,11 @@ def _table(game: Game, ties: Ties, delayed: bool = False) -> Policy:
     return StateTable(ties, game.task, fields)
 
 
-def _sender(game: Game, confusion: np.ndarray | None = None) -> Policy:
-    """The best payloads if payload m leads to move a with probability confusion[m, a]; by default, always m."""
+def _sender(game: Game, confusion: np.ndarray | None = None) -> tuple[Policy, bool]:
+    """The best payloads if payload m leads to move a with probability confusion[m, a]; by default, always m.
+
+    Also whether they are proved best: they are if the values settled, so that the time limit plays no part.
+    """
     check_task(game.task)
     moves, horizon = coded_link(game)[1], game.task.horizon
     law = np.eye(moves) if confusion is None else confusion
@@ -127,9 +134,11 @@ def _sender(game: Game, confusion: np.ndarray | None = None) -> Policy:
         if game.task.count() * moves**2 > MAX_TRANSITIONS // 4:
             raise Unsupported(f"planning for a delay allows {MAX_TRANSITIONS // 4 // moves**2:,} states at most")
         worth = values.delayed_worth(tabulate(game.task), law, horizon).reshape(-1, moves)
-        return _table(game, Ties.of(values.best_of(worth)), delayed=True)
+        return _table(game, Ties.of(values.best_of(worth)), delayed=True), False
     table = tabulate(game.task)
-    return _table(game, Ties.of(values.best_of(table.backup(values.optimal_values(table, law, horizon)) @ law.T)))
+    found = values.optimal_values(table, law, horizon)
+    worth = table.backup(found) @ law.T
+    return _table(game, Ties.of(values.best_of(worth))), bool(np.abs(worth.max(1) - found).max() < 1e-9)
 
 
 def _decoder(law: WordLaw, codebook: np.ndarray) -> np.ndarray:

@@ -48,7 +48,7 @@ register("GuidedRobot-v0", "effcom.tasks.control.guided_robot:GuidedRobot", chan
 
 register_team("random", "effcom.registry:random_team")
 register_team("obey", "effcom_agents.ladder:obey")
-register_team("silent", "effcom_agents.ladder:silent")
+register_team("silent", "effcom_agents.ladder:silent", channel="dead(perfect())")
 register_team("uncoded", "effcom_agents.ladder:uncoded")
 register_team("separate", "effcom_agents.ladder:separate")
 register_team("aware", "effcom_agents.ladder:aware")

@@ -9,13 +9,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import gymnasium
+import jax
 import pettingzoo
 from gymnasium.envs.registration import load_env_creator
 
 from effcom import checks, specs
 from effcom.game import Game
 from effcom.task import Task
-from effcom.teams import Team, random_policy
+from effcom.teams import Policy, Reactive, Team, random_policy
 
 GAME_SETTINGS = ("channel", "timing", "feedback", "messages")
 
@@ -120,7 +121,14 @@ def team(game: Game, team: Any, agents: Collection[str] | None = None) -> Team:
         here = game.signature(agent)
         if found.signatures.get(agent, here) != here:
             raise ValueError(f"the policy of {agent!r} is for ({found.signatures[agent]}), but this game has ({here})")
-    return Team({agent: found[agent] for agent in agents}, found.note, found.signatures)
+    if found.states is not None and found.states != game.task.count():
+        raise ValueError(f"the team was planned for {found.states:,} states, but this game has {game.task.count():,}")
+    return Team({agent: _retraced(found[agent]) for agent in agents}, found.note, found.signatures, found.states)
+
+
+def _retraced(policy: Policy) -> Policy:
+    """A compiled function keeps the values that it closed over, so a bare function is compiled anew each time."""
+    return Reactive(functools.partial(policy.function)) if isinstance(policy, Reactive) else policy
 
 
 def team_builder(name: str) -> tuple[Callable[..., Team], specs.Spec]:
@@ -141,8 +149,21 @@ def is_folder(team: str) -> bool:
     return name not in TEAMS and (os.sep in name or "/" in name or Path(name).is_dir())
 
 
-@functools.lru_cache(maxsize=32)
 def _named_team(game: Game, name: str) -> Team:
+    if not any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(game)):
+        with jax.core.eval_context():  # plans are made now, even inside a user's jit
+            return _built_team(game, name)
+    try:
+        return _built_team.__wrapped__(game, name)
+    except jax.errors.JAXTypeError:
+        raise ValueError(
+            f"{name!r} is planned from the game's numbers, which are traced here: "
+            "build it outside jit or vmap, with effcom.team(game, name), and pass that"
+        ) from None
+
+
+@functools.lru_cache(maxsize=32)
+def _built_team(game: Game, name: str) -> Team:
     builder, spec = team_builder(name)
     return builder(game, *spec.args, **spec.settings)
 

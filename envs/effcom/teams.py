@@ -111,6 +111,7 @@ class Team(Mapping[str, Policy]):
 
     `note` says how the team was found ("proved", "best found", "greedy", ...) and goes into its scores.
     `signatures` holds `game.signature(agent)` of the game that it was made for, so that another can refuse it.
+    `states` does the same for a plan that lists a finite task's states.
     """
 
     def __init__(
@@ -118,6 +119,7 @@ class Team(Mapping[str, Policy]):
         policies: Mapping[str, Policy | Callable[[Array], Any]],
         note: str = "",
         signatures: Mapping[str, str] | None = None,
+        states: int | None = None,
     ) -> None:
         for agent, policy in policies.items():
             if not isinstance(policy, Policy) and not callable(policy):
@@ -125,6 +127,7 @@ class Team(Mapping[str, Policy]):
         self._policies = {a: p if isinstance(p, Policy) else Reactive(p) for a, p in policies.items()}
         self.note = note
         self.signatures = dict(signatures or {})
+        self.states = states
 
     def __getitem__(self, agent: str) -> Policy:
         return self._policies[agent]

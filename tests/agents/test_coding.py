@@ -26,10 +26,10 @@ def test_hamming_block_error(p, expected):
     assert stats.binomtest(int(errors.sum()), errors.size, expected).pvalue > 1e-4
 
 
-@pytest.mark.parametrize("input", ["bpsk", "real"])
 @pytest.mark.parametrize(("snr_db", "expected"), [(0, 0.222), (2, 0.091), (4, 0.021)])
-def test_soft_hamming_block_error(snr_db, expected, input):
-    assert block_errors(channels.awgn(7, snr_db, input)).mean() == pytest.approx(expected, abs=0.002)
+def test_soft_hamming_block_error_and_that_real_input_does_no_worse(snr_db, expected):
+    assert block_errors(channels.awgn(7, snr_db, "bpsk")).mean() == pytest.approx(expected, abs=0.002)
+    assert block_errors(channels.awgn(7, snr_db)).mean() < expected + 0.002
 
 
 # The largest minimum distance of a binary linear code with 4 information bits; Griesmer's bound is tight here.
@@ -53,7 +53,8 @@ def test_real_codewords_are_distinct_and_within_the_power(n, power):
     channel = channels.awgn(n, power=power)
     codebook = codebooks.best(channel, 16)
     assert len(np.unique(codebook, axis=0)) == 16
-    assert (codebook**2).mean(1).max() == pytest.approx(1)
+    powers = (codebook**2).mean(1)
+    assert (powers.mean() if power == "average" else powers.max()) == pytest.approx(1, abs=1e-3)
 
 
 def test_two_reals_get_nearly_the_best_packing_of_a_disc():

@@ -47,10 +47,21 @@ def test_searches_come_within_half_a_percent_of_the_best_known(p):
 
 
 def test_silent_beats_the_best_known_sweep_and_needs_no_channel():
-    sweep = solved_and_simulated("silent", channel="dead(bsc(7, 0.1))")
+    sweep, game = solved_and_simulated("silent"), effcom.make("GuidedRobot-v0")
     # Each step finds the treasure in at most one of 63 cells.
     assert 32 < sweep < 45.7
-    assert steps("silent", channel="perfect")["mean"] == pytest.approx(sweep)
+    assert steps(effcom.team(game, "silent"))["mean"] == pytest.approx(sweep)
+    assert effcom.evaluate(game, "silent", exact=True)["uses"]["mean"] == 0
+
+
+def test_a_plan_is_called_proved_only_where_the_time_limit_plays_no_part():
+    notes = [effcom.team(effcom.make("GuidedRobot-v0", max_steps=limit), "aware").note for limit in (200, 5)]
+    assert notes == ["proved for this code", "best found"]
+
+
+def test_separate_spends_an_average_power_almost_in_full():
+    score = effcom.evaluate(effcom.make("GuidedRobot-v0", channel="awgn(1, 20, power=average)"), "separate", 100_000)
+    assert 0.97 < score["energy"]["mean"] / score["uses"]["mean"] < 1
 
 
 @pytest.mark.parametrize(

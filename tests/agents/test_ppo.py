@@ -78,6 +78,11 @@ def test_the_same_learner_serves_other_kinds_of_game(game, without_talk):
     assert score["low"] > without_talk + 0.4 * abs(without_talk)
 
 
+def test_an_average_power_is_refused_before_training():
+    with pytest.raises(effcom.Unsupported, match="no price on energy"):
+        joint_ppo(SKETCHES["pull"], 10**9)
+
+
 def test_a_diverged_network_is_not_scored():
     networks = ppo.train(SMALL, 1, 0, ppo.PPOSettings())
     broken = networks | {"agent": jax.tree.map(lambda leaf: leaf * np.nan, networks["agent"]).replace(greedy=True)}

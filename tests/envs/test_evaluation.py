@@ -134,12 +134,43 @@ def test_a_team_refuses_a_game_that_it_cannot_read():
         effcom.evaluate(ROBOT.with_channel("awgn(n=7, input=bpsk)"), effcom.team(ROBOT, "separate"))
 
 
+def test_a_planned_team_refuses_another_grid():
+    with pytest.raises(ValueError, match="planned for 4,096 states, but this game has 20,736"):
+        effcom.evaluate(effcom.make("GuidedRobot-v0", size=12), effcom.team(ROBOT, "separate"))
+
+
+def test_a_function_is_scored_with_what_it_closes_over_now():
+    moves = [0]
+    team = effcom.Team({"controller": lambda seen: jnp.zeros(7), "agent": lambda seen: moves[0]})
+    for moves[0] in (1, 9):
+        assert effcom.rollout(ROBOT, team, 0, 2, 1).actions["agent"].tolist() == [moves * 2]
+
+
+def test_named_teams_work_under_jit_and_vmap_or_say_what_to_do():
+    game = effcom.make("GuidedRobot-v0", size=3, slip=0.125, channel="awgn(n=9)")
+
+    def reward(team, key, snr_db=10.0):
+        return (
+            effcom.rollout(game.with_channel(effcom.channels.awgn(9, snr_db)), team, key, 8, 4).rewards["agent"].sum()
+        )
+
+    key, levels = jax.random.key(0), jnp.zeros(2)
+    assert jax.jit(lambda key: reward("separate", key))(key) == reward("separate", key)
+    assert jax.vmap(lambda snr_db: reward("random", key, snr_db))(levels).tolist() == [reward("random", key)] * 2
+    with pytest.raises(ValueError, match=r"outside jit or vmap, with effcom\.team"):
+        jax.vmap(lambda p: effcom.rollout(game.with_channel(effcom.channels.bsc(7, p)), "aware", key))(levels)
+
+
 def test_an_oversized_rollout_is_refused():
     with pytest.raises(ValueError, match="2,147,483,648 numbers at most"):
         effcom.rollout(ROBOT, "random", 0, 10**6, 10**6)
 
 
 def test_effectiveness_needs_a_gap():
-    assert effcom.effectiveness(3, 1, 5) == 0.5
-    assert effcom.effectiveness(3, 5, 5) is None
+    def around(mean, half=0.0):
+        return {"mean": mean, "low": mean - half, "high": mean + half}
+
+    assert effcom.effectiveness(around(3), around(1, 0.1), around(5)) == 0.5
+    assert effcom.effectiveness(around(3), around(5), around(5)) is None
+    assert effcom.effectiveness(around(8.629), around(8.622, 0.006), around(8.625)) is None
     assert estimates.of_share(0, 1000)["high"] == pytest.approx(1 - 0.025**0.001)

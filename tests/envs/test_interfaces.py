@@ -89,6 +89,8 @@ def test_each_librarys_time_limit_becomes_the_tasks(id):
     first, second = (envs.step(envs.action_space.sample())[2:4] for _ in range(2))
     assert not first[1].any()
     np.testing.assert_array_equal(second[1], ~first[0] & ~second[0])
+    longer = gym.make(id, max_episode_steps=10**5)
+    assert longer.unwrapped.game.task.horizon == gym.make(longer.spec).unwrapped.game.task.horizon == 10**5
     for kind in ("aec", "parallel"):
         assert pettingzoo.make(kind, id, max_cycles=3).game.task.horizon == 3
     with pytest.raises(ValueError, match="disagree"):

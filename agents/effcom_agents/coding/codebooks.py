@@ -50,8 +50,10 @@ def _codebook(channel: Channel, payloads: int, protect: bool) -> np.ndarray:
         words = _spread(words, np.sqrt(letters.matrix) @ np.sqrt(letters.matrix).T)
     if real:
         words = np.linspace(1, -1, levels)[words] * (np.arange(length) < (length if protect else digits))
-        if protect and levels > 2 and length > 1 and payloads <= _MOST_PACKED:
+        if protect and 1 < length < payloads <= _MOST_PACKED:
             words = _pack(words, peak=float(symbols.feature_space(space).high.max()))
+        if "average-power" in channel.traits:
+            words /= np.sqrt((words**2).mean())
     return words.reshape(payloads, *symbols.shape(space)).astype(symbols.dtype(space))
 
 
@@ -84,7 +86,7 @@ def linear_generator(length: int, bits: int) -> np.ndarray:
 
 
 def _pack(grid: np.ndarray, peak: float) -> np.ndarray:
-    """Points of mean square at most 1, pushed apart. A square grid leaves most of that ball empty."""
+    """Points of mean square at most 1, pushed apart. A grid or a binary code leaves room in that ball."""
     own = np.diag(np.full(len(grid), np.inf))
 
     def squared_gaps(points: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Policies for the perfect channel, put behind a code. This is what makes a design separate."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -14,6 +15,7 @@ from effcom.checks import Unsupported
 from effcom.game import Game
 from effcom.noise import Draws, Noise
 from effcom.registry import game_for
+from effcom.rollouts import rollout
 from effcom.settings import traced
 from effcom.task import Link
 from effcom.teams import Policy, Team
@@ -125,6 +127,15 @@ def obeying(game: Game, agent: str) -> Obeying:
         raise Unsupported("the payload must be the receiver's move")
     heard = on_perfect_channel(game).layout(agent)["heard"]
     return Obeying((heard.start, heard.stop))
+
+
+def within_power(game: Game, plain: Mapping[str, Policy], codebook: np.ndarray) -> np.ndarray:
+    """Under an average power, the codebook scaled so that this team, with its uneven payloads, just keeps to it."""
+    if "average-power" in game.channel.traits and len(plain) == len(game.agents):
+        for _ in range(3):  # the scale changes the mistakes, and so the payloads
+            played = rollout(game, coded_team(game, plain, codebook, ""), 2**63, 2048, 128)
+            codebook = codebook * math.sqrt(0.99 * float(played.uses.sum() / played.energy.sum()))
+    return codebook
 
 
 def coded_team(

@@ -7,7 +7,7 @@ from effcom.evaluation.sampled import Progress
 from effcom.game import Game
 from effcom.teams import Policy
 from effcom_agents.coding import codebooks
-from effcom_agents.coding.coded import coded_link, obeying, on_perfect_channel
+from effcom_agents.coding.coded import coded_link, obeying, on_perfect_channel, within_power
 from effcom_agents.learning import ppo
 from effcom_agents.learning.teams import LearnedTeam
 
@@ -27,19 +27,22 @@ def separate_ppo(
     Where the payload is the receiver's move, the receiver obeys and only the sender has to learn.
     """
     link, payloads = coded_link(game)
-    codebook, chosen = codebooks.best(game.channel, payloads), ppo.PPOSettings(**settings)
+    codebooks.best(game.channel, payloads)  # a game that has no code is refused before training
+    chosen = ppo.PPOSettings(**settings)
     fixed: dict[str, Policy]
     try:
         fixed = {receiver: obeying(game, receiver) for receiver in link.receivers}
     except Unsupported:
         fixed = {}
-    networks = ppo.train(on_perfect_channel(game), steps, seed, chosen, fixed, progress)
-    return LearnedTeam(game, networks, codebook, _record("separate-ppo", steps, seed, chosen)).acting(None)
+    perfect = on_perfect_channel(game)
+    networks = ppo.train(perfect, steps, seed, chosen, fixed, progress)
+    return recode(LearnedTeam(perfect, networks, None, _record("separate-ppo", steps, seed, chosen)), game)
 
 
 def recode(team: LearnedTeam, game: Game) -> LearnedTeam:
     """A separate team on another channel. Its training never saw a channel, so it need not be repeated."""
-    codebook = codebooks.best(game.channel, coded_link(game)[1])
+    plain = {agent: team.networks.get(agent) or obeying(game, agent) for agent in game.agents}
+    codebook = within_power(game, plain, codebooks.best(game.channel, coded_link(game)[1]))
     return LearnedTeam(game, team.networks, codebook, team.training).acting(None)
 
 

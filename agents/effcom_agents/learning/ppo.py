@@ -119,6 +119,14 @@ def critic_columns(game: Game) -> np.ndarray:
     return np.flatnonzero(fresh) if any(fresh) else np.arange(1)
 
 
+def refuse_average_power(game: Game) -> None:
+    for channel in game.channels.values():
+        if "average-power" in channel.traits:
+            raise checks.Unsupported(
+                f'joint learners put no price on energy, so they would overspend on {channel}: use power="block"'
+            )
+
+
 def _first_weights(game: Game, fixed: Team, hidden: tuple[int, ...], generator: np.random.Generator) -> _Weights:
     actors: dict[str, Any] = {}
     for agent in (agent for agent in game.agents if agent not in fixed):
@@ -249,6 +257,7 @@ def train(
 ) -> dict[str, Network]:
     """Train for at least `steps` slots, in whole updates. Agents with a `fixed` policy do not learn."""
     refuse_after_fork()
+    refuse_average_power(game)
     updates = math.ceil(checks.integer("steps", steps, 1, 10**12) / settings.batch)
     words, partner, report = noise.seed_words(seed), Team(fixed or {}), progress or (lambda done, total: None)
     report(0, updates)

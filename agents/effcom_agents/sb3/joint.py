@@ -12,6 +12,7 @@ from stable_baselines3.common.utils import FloatSchedule, LinearSchedule
 from effcom import checks
 from effcom.evaluation.sampled import Progress
 from effcom.game import Game
+from effcom_agents.learning.ppo import refuse_average_power
 from effcom_agents.learning.teams import LearnedTeam
 from effcom_agents.sb3.policy import TeamPolicy
 from effcom_agents.sb3.vec_envs import JointVecEnv
@@ -59,6 +60,7 @@ class JointPPO(PPO):
             return
         if not isinstance(game, Game):
             raise TypeError(f"JointPPO takes a game, as from effcom.make(...), got {game!r}")
+        refuse_average_power(game)
         if game.task.event_driven:
             raise checks.Unsupported("SB3 discounts by steps, not by elapsed time: use joint-ppo on this task")
         self.game, self.entropy_schedule, phases = game, FloatSchedule(ent_coef), len(game.phases)

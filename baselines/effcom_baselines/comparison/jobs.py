@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import effcom
-from effcom import specs
+from effcom import registry, specs
 from effcom.evaluation.sampled import Progress
 from effcom_agents.coding.coded import on_perfect_channel
 from effcom_agents.learning.methods import recode
@@ -83,9 +83,8 @@ class Plan(NamedTuple):
         return list(groups.values())
 
 
-@functools.lru_cache(maxsize=8)
-def _channel_free_score(game: effcom.Game, team: str, episodes: int) -> dict[str, Any]:
-    return best_score(game, team, episodes)
+# The floor and the ceiling have channels of their own, so a sweep of the channel scores them once.
+_score = functools.lru_cache(maxsize=32)(best_score)
 
 
 def _climb(plan: Plan, value: Any, progress: Progress) -> Report:
@@ -93,14 +92,7 @@ def _climb(plan: Plan, value: Any, progress: Progress) -> Report:
     for done, team in enumerate(plan.teams):
         progress(done, len(plan.teams))
         try:
-            if team in ("silent", "perfect"):
-                # Neither listens to the swept channel, and on the perfect one both can be scored exactly.
-                score = _channel_free_score(on_perfect_channel(game), team, plan.episodes)
-                none = effcom.evaluation.Estimate(mean=0.0, low=0.0, high=0.0)
-                score = score | {"uses": none, "energy": none, "channel": "none"} if team == "silent" else score
-            else:
-                score = best_score(game, team, plan.episodes)
-            report.runs.append(Run(value, team, score))
+            report.runs.append(Run(value, team, _score(registry.game_for(game, team), team, plan.episodes)))
         except effcom.Unsupported as reason:
             report.left_out.append(str(reason))
     return report

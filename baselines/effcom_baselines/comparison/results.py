@@ -56,7 +56,7 @@ def summarise(plan: Plan, runs: list[Run]) -> list[Entry]:
 
     def anchored(entry: Entry) -> Entry:
         anchors = [entries.get((entry.value, team)) for team in (entry.team, plan.game.task.floor, "perfect")]
-        returns = [anchor.figures["return"]["mean"] for anchor in anchors if anchor]
+        returns = [anchor.figures["return"] for anchor in anchors if anchor]
         return entry._replace(effectiveness=effectiveness(*returns) if len(returns) == 3 else None)
 
     return [anchored(entry) for entry in entries.values()]

@@ -3,6 +3,7 @@
 from typing import Any
 
 from effcom import checks, registry
+from effcom.channels import Dead
 from effcom.evaluation.estimates import Estimate, effectiveness
 from effcom.evaluation.sampled import Progress, sample
 from effcom.forks import refuse_after_fork
@@ -26,7 +27,7 @@ def evaluate(
     """
     refuse_after_fork()
     episodes = checks.integer("episodes", episodes, 2, 2**32 - 2**20)
-    game = registry.game_for(game, team)
+    asked, game = game, registry.game_for(game, team)
     if checks.flag("exact", exact):
         from effcom.evaluation import exact as solver
 
@@ -36,6 +37,9 @@ def evaluate(
     else:
         players = registry.team(game, team)
         figures = sample(game, players, episodes, seed, progress)
+    if game is not asked and isinstance(game.channel, Dead):
+        # A team that is defined by having no channel pays for none.
+        figures |= {name: Estimate(mean=0.0, low=0.0, high=0.0) for name in ("uses", "energy")}
     return {
         "return": figures["return"],
         "metrics": {name: figures[name] for name in game.task.metrics},

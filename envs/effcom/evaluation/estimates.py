@@ -34,7 +34,8 @@ def of_share(hits: int, count: int) -> Estimate:
     return Estimate(mean=hits / count, low=float(low), high=float(high))
 
 
-def effectiveness(value: float, floor: float, perfect: float) -> float | None:
-    """(return - floor) / (perfect - floor), or None where the ceiling is not above the floor."""
-    gap = perfect - floor
-    return (value - floor) / gap if gap > 1e-6 * max(abs(perfect), abs(floor)) else None
+def effectiveness(value: Estimate, floor: Estimate, perfect: Estimate) -> float | None:
+    """(return - floor) / (perfect - floor), or None unless the gap is ten times what the anchors are unsure by."""
+    gap = perfect["mean"] - floor["mean"]
+    doubt = sum(anchor["high"] - anchor["mean"] + 1e-7 * abs(anchor["mean"]) for anchor in (floor, perfect))
+    return (value["mean"] - floor["mean"]) / gap if gap > 10 * doubt else None

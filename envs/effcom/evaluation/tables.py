@@ -74,7 +74,7 @@ def _check_size(states: int, moves: int, events: int) -> None:
     if states * moves * events > MAX_TRANSITIONS:
         raise Unsupported(
             f"a table of {states:,} states x {moves} moves x {events} chance events is too large for memory: "
-            f"the limit is {MAX_TRANSITIONS:,} entries"
+            f"the limit is {MAX_TRANSITIONS:,} entries, or {MAX_TRANSITIONS // (moves * events):,} such states"
         )
 
 

@@ -1,6 +1,8 @@
 """Gymnasium's view: one role learns, and a fixed team plays the others."""
 
 import dataclasses
+import sys
+from types import FrameType
 from typing import Any
 
 import gymnasium
@@ -10,7 +12,7 @@ from gymnasium.envs.registration import EnvSpec
 from effcom import registry
 from effcom.channels import Channel
 from effcom.game import Game
-from effcom.interfaces.runner import Runner, one_role
+from effcom.interfaces.runner import Runner, one_role, with_time_limit
 from effcom.interfaces.seats import TERMINATED, TRUNCATED
 from effcom.interfaces.single import SingleRunner
 from effcom.rendering import FRAMES_PER_SECOND, MODES
@@ -54,6 +56,14 @@ def _as_text(value: Any) -> Any:
     return repr(value) if isinstance(value, Channel) else value
 
 
+def _limit_asked_of_make(caller: FrameType) -> int | None:
+    """`gym.make` keeps `max_episode_steps` from the constructor, so the task's own limit would cut a longer one."""
+    if caller.f_code is not gymnasium.make.__code__:
+        return None
+    asked = caller.f_locals
+    return asked.get("max_episode_steps") or getattr(asked.get("env_spec"), "max_episode_steps", None)
+
+
 class GymEnv(GameView, WritableSpec, gymnasium.Env):
     """`info` is empty until an episode ends, and then holds its return, uses, energy and metrics."""
 
@@ -68,6 +78,7 @@ class GymEnv(GameView, WritableSpec, gymnasium.Env):
         render_mode: str | None = None,
         **settings: Any,
     ) -> None:
+        settings = with_time_limit(settings, "max_episode_steps", _limit_asked_of_make(sys._getframe(1)))
         game = registry.make_for_interface(game, settings, KEYWORDS)
         self.role = one_role(game, role)
         self._runner = SingleRunner(game, (self.role,), partner, render_mode)
