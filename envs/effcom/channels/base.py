@@ -60,6 +60,11 @@ class Channel(Settings):
         return {"heard": symbols.feature_space(self.input_space)}
 
     @property
+    def sender_fields(self) -> dict[str, spaces.Box]:
+        """What a sender knows of the channel before it sends. `tell` gives the values."""
+        return {}
+
+    @property
     def draws(self) -> Draws:
         return Draws()
 
@@ -70,7 +75,8 @@ class Channel(Settings):
     @property
     def traits(self) -> frozenset[str]:
         """Any of "idle" (silence is an input), "ack" (`delivered` has a meaning), "multiple-access"
-        (it takes several senders), "memory" (uses depend on each other) and "average-power"."""
+        (it takes several senders), "memory" (uses depend on each other), "average-power" and "payload"
+        (its input is the task's payload, and "heard" is that payload's features or nothing)."""
         return frozenset()
 
     def bind(self, payload: spaces.Space, power: str) -> "Channel":
@@ -83,6 +89,19 @@ class Channel(Settings):
 
     def transmit(self, state: Any, signal: Signal, noise: Noise) -> tuple[Any, Reception]:
         raise NotImplementedError
+
+    def tell(self, state: Any) -> Array:
+        """The `sender_fields`, flat and end to end. They must not depend on what was sent."""
+        return jnp.zeros(0, jnp.float32)
+
+    def likelihoods(self, output: Array, words: Array, uses: np.ndarray) -> Array:
+        """f32[words]: the log-likelihood of each word, up to a constant, from the uses that the mask picks."""
+        raise Unsupported(f"{self} has no `letters` and no `likelihoods`, so no decoder is known for it")
+
+    @property
+    def pilots(self) -> np.ndarray:
+        """bool[uses]: where a code should send a known symbol, from which the receiver learns the channel."""
+        return np.zeros(self.uses, bool)
 
     def energy(self, message: Array) -> Any:
         """What one message costs at unit gain. A use of a finite channel counts as one unit."""

@@ -35,7 +35,7 @@ class Perfect(Channel):
 
     @property
     def traits(self) -> frozenset[str]:
-        return frozenset({"idle", "ack"})
+        return frozenset({"idle", "ack", "payload"})
 
     def bind(self, payload: spaces.Space, power: str) -> Channel:
         bound = Perfect()
