@@ -79,6 +79,9 @@ class Task(Settings):
     secrets: ClassVar[Mapping[str, Mapping[str, tuple[str, ...]]]] = {}
     # Role -> the team that plays the others in Gymnasium when no partner is given.
     partners: ClassVar[Mapping[str, str]] = {"controller": "obey", "agent": "separate"}
+    # "module:function" from the task to a `Team` of its best known sender on the perfect channel.
+    # Finite tasks need none, since theirs is planned.
+    expert: ClassVar[str | None] = None
     floor: ClassVar[str] = "silent"  # the team whose effectiveness is 0
     # "module:function" strings, from a `Scene` to a picture or to text, imported when first used.
     drawing: ClassVar[Mapping[str, str]] = {}
