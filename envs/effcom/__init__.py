@@ -12,6 +12,7 @@ from effcom.registry import ids, make, register, register_team, team
 from effcom.rollouts import rollout
 from effcom.settings import traced
 from effcom.task import Enumeration, Gate, Link, Outcome, Phase, Report, Task
+from effcom.tasks.remote import remote
 from effcom.teams import Policy, Team
 
 __version__ = version("effcom")
@@ -39,6 +40,7 @@ __all__ = [
     "make",
     "register",
     "register_team",
+    "remote",
     "rollout",
     "team",
     "traced",

@@ -20,12 +20,15 @@ class OverBudget(ValueError):
     """A team spent more than the channel allows, so it is not scored."""
 
 
+def nearest(name: object, known: Iterable[str]) -> str:
+    """A sentence that suggests the closest name, if one is close."""
+    return "".join(f" Did you mean {near!r}?" for near in difflib.get_close_matches(str(name), list(known), 1, 0.5))
+
+
 def unknown(kind: str, name: object, known: Iterable[str]) -> str:
     """The message for a name that does not exist, with the nearest one that does."""
     names = list(known)
-    nearest = difflib.get_close_matches(str(name), names, n=1, cutoff=0.5)
-    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
-    return f"unknown {kind} {name!r}.{hint} Valid: {', '.join(names) or 'none'}"
+    return f"unknown {kind} {name!r}.{nearest(name, names)} Valid: {', '.join(names) or 'none'}"
 
 
 def keywords(owner: str, given: Iterable[str], known: Collection[str]) -> None:

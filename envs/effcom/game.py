@@ -19,7 +19,8 @@ from effcom.links import LinkState
 from effcom.noise import Draws, Noise, Stream
 from effcom.settings import Settings, traced
 from effcom.sums import Sum
-from effcom.task import Gate, Link, Outcome, Report, Task
+from effcom.task import Gate, Link, Origin, Outcome, Report, Task
+from effcom.terms import Spent, Terms
 from effcom.wiring import Source, Wiring, check_agents
 
 if TYPE_CHECKING:
@@ -37,6 +38,8 @@ class State(NamedTuple):
     world: Any
     links: dict[str, LinkState]
     moves: dict[str, Array]
+    requests: dict[str, Array]  # bool[senders] for each link, under pull
+    spent: dict[str, Spent]  # for each link
 
     @property
     def time(self) -> Array:
@@ -53,13 +56,14 @@ class State(NamedTuple):
 class Slot(NamedTuple):
     """What one slot paid and cost."""
 
-    rewards: dict[str, Array]  # f32[] for each agent
+    rewards: dict[str, Array]  # f32[] for each agent, after `talk_cost`
     terminated: Array  # bool[]
     truncated: Array  # bool[]: the time limit came first
     duration: Array  # f32[]
     metrics: dict[str, Array]  # f32[] each
     uses: Array  # f32[]: channel uses, over all senders
     energy: Array  # f32[]
+    talk_cost: Array | None  # f32[], where talking has a price
 
     @property
     def done(self) -> Array:
@@ -83,7 +87,9 @@ class Game(Settings):
     feedback: str = "none"
     messages: str = "native"
     id: str | None = None
+    terms: Terms = traced(default=Terms())
     wiring: Wiring = dataclasses.field(init=False)
+    rows: Array | None = dataclasses.field(default=None, init=False, metadata={"traced": True})
 
     def __post_init__(self) -> None:
         vars(self)["timing"] = self.task.timing if self.timing is None else self.timing
@@ -100,7 +106,7 @@ class Game(Settings):
             for link in self.task.links
         }
         vars(self)["channel"] = bound[names[0]] if len(names) == 1 else bound
-        vars(self)["wiring"] = Wiring(self.task, bound, str(self.timing), self.feedback, self.messages)
+        vars(self)["wiring"] = Wiring(self.task, bound, self.terms, str(self.timing), self.feedback, self.messages)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Game, tuple(self.settings().values())
@@ -155,16 +161,34 @@ class Game(Settings):
     def with_channel(self, channel: Any) -> "Game":
         return self.replace(channel=channel)
 
+    def fed(self, rows: Array | None) -> "Game":
+        """This game with `finish` and `start` decided by the two rows that a host world wrote."""
+        if rows is None:
+            return self
+        game = object.__new__(Game)
+        vars(game).update(vars(self), rows=rows)
+        return game
+
+    def _hosted(self, row: int) -> Outcome:
+        if self.rows is None:
+            raise checks.Unsupported(f"the world of {self.id} moves outside JAX: use start_in and finish_with")
+        return self.task.outcome(self.rows[row])
+
     def muted(self) -> "Game":
         """This game with every channel dead."""
         return self.with_channel({name: channel.dead() for name, channel in self.channels.items()})
 
     # One slot, as pure functions of one lane
 
-    def start(self, seed: int | Array, episode: int | Array = 0) -> State:
-        """The state at which an episode begins. `seed` is a whole number, a JAX key or u32[2]."""
+    def start(self, seed: int | Array, episode: int | Array = 0, previous: Any = None) -> State:
+        """The state at which an episode begins. `seed` is a whole number, a JAX key or u32[2].
+
+        `previous` is the last episode's world, from which one with a generator of its own carries on.
+        """
         state = self.start_in(None, seed, episode)
-        world = self.task.start(state.draw(Stream.WORLD_START.number(), self.task.start_draws))
+        origin = Origin(state.seed, state.episode, previous)
+        drawn = state.draw(Stream.WORLD_START.number(), self.task.start_draws)
+        world = self._hosted(1).world if self.task.host else self.task.start_at(origin, drawn)
         return state._replace(world=jax.tree.map(jnp.asarray, world))
 
     def start_in(self, world: Any, seed: int | Array, episode: int | Array = 0) -> State:
@@ -179,6 +203,8 @@ class Game(Settings):
             world=world,
             links={},
             moves={agent: symbols.zero(space) for agent, space in self.task.moves.items()},
+            requests={link.name: jnp.zeros(len(link.senders), bool) for link in self.task.links if self.wiring.pull},
+            spent={link.name: self.terms.unspent(len(link.senders)) for link in self.task.links},
         )
         for number, link in enumerate(self.wiring.links.values()):
             channel = self.channels[link.name]
@@ -198,6 +224,14 @@ class Game(Settings):
                     return state.phase == np.array(self.wiring.turns[agent], np.int32)
                 case "ack":
                     return state.links[source.link].report.delivered[:, source.row]
+                case "tell":
+                    return jax.vmap(self.channels[source.link].tell)(state.links[source.link].channel)[
+                        source.row, source.columns
+                    ]
+                case "uses" | "energy":
+                    return self.terms.left(state.spent[source.link], source.kind)[source.row]
+                case "asked":
+                    return state.requests[source.link]
                 case "arrived":
                     return state.links[source.link].arrived[source.row]
             return state.links[source.link].output[source.row, source.columns]
@@ -227,13 +261,17 @@ class Game(Settings):
         for agent in self.wiring.phases[phase].movers:
             move = parts[agent]["move"]
             moves[agent] = jnp.where(self.task.active(state.world, agent), move, jnp.zeros_like(move))
-        state = state._replace(moves=moves, phase=jnp.int32(phase + 1))
-        delivered = {
-            name: self._deliver(state, self.wiring.links[name], parts) for name in self.wiring.phases[phase].links
-        }
-        return state._replace(links=state.links | delivered), valid
+        requests = dict(state.requests)
+        for link in map(self.wiring.links.__getitem__, self.wiring.phases[phase].requests):
+            (asker,) = link.receivers
+            requests[link.name] = jnp.ravel(parts[asker][self.wiring.part("request", link, asker)]) != 0
+        state = state._replace(moves=moves, requests=requests, phase=jnp.int32(phase + 1))
+        delivered, spent = dict(state.links), dict(state.spent)
+        for name in self.wiring.phases[phase].links:
+            delivered[name], spent[name] = self._deliver(state, self.wiring.links[name], parts)
+        return state._replace(links=delivered, spent=spent), valid
 
-    def _deliver(self, state: State, link: Link, parts: Mapping[str, Mapping[str, Array]]) -> LinkState:
+    def _deliver(self, state: State, link: Link, parts: Mapping[str, Mapping[str, Array]]) -> tuple[LinkState, Spent]:
         def of_senders(kind: str) -> Array:
             return jnp.stack([parts[sender][self.wiring.part(kind, link, sender)] for sender in link.senders])
 
@@ -244,13 +282,21 @@ class Game(Settings):
             gate = gate._replace(on=gate.on & active)
         if link.silence:
             gate = gate._replace(on=gate.on & (of_senders("send") != 0))
-        channel = self.channels[link.name]
+        if self.wiring.pull:
+            gate = gate._replace(on=gate.on & state.requests[link.name])
+        channel, messages, spent = self.channels[link.name], of_senders("message"), state.spent[link.name]
+        if spent:
+            needs = {"uses": channel.uses, "energy": gate.power * jax.vmap(channel.energy)(messages)}
+            spent, affordable = self.terms.spend(spent, jnp.broadcast_to(gate.on, len(link.senders)), needs)
+            gate = gate._replace(on=affordable)
         stream = Stream.LINK.number(list(self.wiring.links).index(link.name))
         drawn = state.draw(stream, links.for_receivers(link, channel.draws))
-        return links.deliver(link, channel, state.links[link.name], of_senders("message"), gate, state.time, drawn)
+        return links.deliver(link, channel, state.links[link.name], messages, gate, state.time, drawn), spent
 
     def finish(self, state: State) -> tuple[State, Slot]:
         """End the slot with the world's move."""
+        if self.task.host:
+            return self.finish_with(state, self._hosted(0))
         drawn = state.draw(Stream.WORLD.number(), self.task.draws)
         return self.finish_with(state, self.task.step(state.world, state.moves, state.reports, drawn))
 
@@ -264,16 +310,21 @@ class Game(Settings):
             state = state._replace(elapsed=state.elapsed.add(duration))
             late = state.time >= self.task.horizon
         terminated = jnp.asarray(outcome.terminated, bool)
-        reward = jnp.asarray(outcome.reward, jnp.float32)
-        reports = state.reports.items()
+        reward, reports, cost = jnp.asarray(outcome.reward, jnp.float32), state.reports.items(), None
+        uses = sum((r.sent.sum(dtype=jnp.float32) * self.channels[n].uses for n, r in reports), jnp.float32(0))
+        energy = sum((report.energy.sum() for _, report in reports), jnp.float32(0))
+        if self.terms.priced:
+            cost = jnp.asarray(self.terms.cost(uses, energy), jnp.float32)
+            reward -= cost
         return state, Slot(
             rewards={agent: reward[index] if reward.ndim else reward for index, agent in enumerate(self.agents)},
             terminated=terminated,
             truncated=(late | outcome.truncated) & ~terminated,
             duration=duration,
             metrics={name: jnp.asarray(outcome.metrics[name], jnp.float32) for name in self.task.metrics},
-            uses=sum((r.sent.sum(dtype=jnp.float32) * self.channels[n].uses for n, r in reports), jnp.float32(0)),
-            energy=sum((report.energy.sum() for _, report in reports), jnp.float32(0)),
+            uses=uses,
+            energy=energy,
+            talk_cost=cost,
         )
 
     # Interfaces

@@ -26,9 +26,14 @@ class Turn(NamedTuple):
     active: Array  # bool[]: the action counted
 
 
-def begin(game: Game, team: Team, seed: Any, episode: Any = 0) -> Play:
+def begin(game: Game, team: Team, seed: Any, episode: Any = 0, previous: Any = None) -> Play:
     memories = {agent: jax.tree.map(jnp.asarray, policy.start()) for agent, policy in team.items()}
-    return Play(game.start(seed, episode), memories)
+    return Play(game.start(seed, episode, previous), memories)
+
+
+def begin_lanes(game: Game, team: Team, seeds: Array, rows: Array | None = None) -> Play:
+    """Episode 0 of each seed. `rows` are a host's, for each lane."""
+    return jax.vmap(lambda seed, own: begin(game.fed(own), team, seed))(seeds, rows)
 
 
 def play_phase(
@@ -51,19 +56,27 @@ def play_phase(
     return Play(after, memories), turns
 
 
-def play_slot(game: Game, team: Team, play: Play) -> tuple[Play, list[dict[str, Turn]], Slot]:
-    """Every phase, then the world's move. The turns come as one mapping for each phase."""
+def play_phases(game: Game, team: Team, play: Play, phases: range) -> tuple[Play, list[dict[str, Turn]]]:
+    """The turns come as one mapping for each phase."""
     turns = []
-    for phase in range(len(game.phases)):
+    for phase in phases:
         play, turn = play_phase(game, team, play, phase)
         turns.append(turn)
+    return play, turns
+
+
+def play_slot(game: Game, team: Team, play: Play) -> tuple[Play, list[dict[str, Turn]], Slot]:
+    """Every phase, then the world's move."""
+    play, turns = play_phases(game, team, play, range(len(game.phases)))
     state, slot = game.finish(play.state)
     return Play(state, play.memories), turns, slot
 
 
-def restart_if(done: Array, game: Game, team: Team, play: Play, stride: Any = 1) -> Play:
-    """The start of a later episode where `done`, else `play` as it is."""
-    return select(done, begin(game, team, play.state.seed, play.state.episode + stride), play)
+def restart_if(done: Array, game: Game, team: Team, play: Play, stride: Any = None) -> Play:
+    """Where `done`, the start of the next episode, or of the one `stride` later. Else `play` as it is."""
+    state = play.state
+    later = (state.episode + 1, state.world) if stride is None else (state.episode + stride, None)
+    return select(done, begin(game, team, state.seed, *later), play)
 
 
 def select(condition: Array, chosen: Any, otherwise: Any) -> Any:

@@ -17,8 +17,9 @@ from effcom import checks, specs
 from effcom.game import Game
 from effcom.task import Task
 from effcom.teams import Policy, Reactive, Team, random_policy
+from effcom.terms import Terms
 
-GAME_SETTINGS = ("channel", "timing", "feedback", "messages")
+GAME_SETTINGS = ("channel", "timing", "feedback", "messages", *Terms.setting_names())
 
 
 class Entry(NamedTuple):
@@ -54,7 +55,7 @@ def register(id: str, task: str | type[Task], channel: Any) -> None:
 def register_team(name: str, builder: str | Callable[..., Team], channel: str | None = None) -> None:
     """Add a team. Its builder takes a game, then the team's own settings.
 
-    A team with a `channel` is always scored on that one, as the ceiling is on the perfect channel.
+    A team with a `channel` is always scored on that one, free of charge, as the ceiling is on the perfect one.
     """
     if TEAMS.setdefault(name, builder) != builder:
         raise ValueError(f"a team named {name!r} is already registered")
@@ -65,39 +66,50 @@ def register_team(name: str, builder: str | Callable[..., Team], channel: str | 
 def game_for(game: Game, team: Any) -> Game:
     """The game on which a team is scored."""
     channel = _OWN_CHANNELS.get(_name(team)) if isinstance(team, str) else None
-    return game if channel is None else game.replace(channel=channel, feedback="none", messages="native")
+    return game if channel is None else game.replace(channel=channel, feedback="none", messages="native", terms=Terms())
 
 
 def ids() -> list[str]:
     return list(TASKS)
 
 
-def find(id: str) -> str:
-    """A registered id, from any of its spellings. As in Gymnasium, "module:id" imports the module first."""
+def imported(id: str) -> str:
+    """An id in its plain spelling. As in Gymnasium, "module:id" imports the module first."""
     module, _, name = id.rpartition(":")
     if module:
         importlib.import_module(module)
-    return checks.choice("task", name.removeprefix("effcom/"), TASKS)
+    return name.removeprefix("effcom/")
 
 
 def make(id: str, **settings: Any) -> Game:
-    """A registered task on a channel. Takes the task's settings, `channel`, `timing`, `feedback`, `messages`."""
+    """A registered task on a channel. Takes the task's settings and those in `GAME_SETTINGS`."""
     return make_for_interface(id, settings, ())
 
 
 def make_for_interface(game: str | Game, settings: Mapping[str, Any], own: Collection[str]) -> Game:
     """A game from an id, or with changed settings. `own` names an interface's other keywords, for hints."""
     if isinstance(game, str):
-        id = find(game)
+        id = checks.choice("task", imported(game), TASKS)
         kind, task, options = load(TASKS[id].task), {}, {"channel": TASKS[id].channel, "id": id}
     elif not settings:
         return game
     else:
         kind, task, options = type(game.task), game.task.settings(), game.settings()
     checks.keywords(options["id"] or kind.__name__, settings, [*kind.setting_names(), *GAME_SETTINGS, *own])
-    for name, value in settings.items():
-        (options if name in GAME_SETTINGS else task)[name] = value
-    return Game(**options | {"task": kind(**task)})
+    task |= {name: value for name, value in settings.items() if name not in GAME_SETTINGS}
+    return assemble(options | {"task": kind(**task)}, settings)
+
+
+def assemble(options: Mapping[str, Any], settings: Mapping[str, Any]) -> Game:
+    """A game from `Game`'s own arguments, changed by those of `settings` that are in `GAME_SETTINGS`."""
+    given = {name: value for name, value in settings.items() if name in GAME_SETTINGS}
+    terms = {name: given.pop(name) for name in Terms.setting_names() if name in given}
+    return Game(**{**options, **given, "terms": options.get("terms", Terms()).replace(**terms)})
+
+
+def game_settings(game: Game) -> dict[str, Any]:
+    """The values of `GAME_SETTINGS`."""
+    return {name: (game.settings() | game.terms.settings())[name] for name in GAME_SETTINGS}
 
 
 def team(game: Game, team: Any, agents: Collection[str] | None = None) -> Team:

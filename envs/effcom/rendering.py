@@ -7,9 +7,9 @@ import numpy as np
 
 from effcom import checks, registry
 from effcom.game import Game, State
+from effcom.task import Task
 
 MODES = ("human", "rgb_array", "ansi")
-FRAMES_PER_SECOND = 2
 
 
 class Scene(NamedTuple):
@@ -41,20 +41,21 @@ def _text(values: Any) -> str:
 
 
 class Renderer:
-    def __init__(self, mode: str | None) -> None:
-        self.mode = None if mode is None else checks.choice("render_mode", mode, MODES)
+    def __init__(self, task: Task, mode: str | None) -> None:
+        self.metadata = dict(task.rendering)
+        default = self.metadata.pop("render_mode", None)
+        mode = default if mode is None else mode
+        self.mode = None if mode is None else checks.choice("render_mode", mode, self.metadata["render_modes"])
         self._window: Any = None
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_window": None}
 
     def warn(self) -> Any:
-        gymnasium.logger.warn(f"render() needs a render_mode, one of {MODES}, when the environment is made")
+        gymnasium.logger.warn(f"render() needs a render_mode, one of {self.metadata['render_modes']}, from the start")
 
     def render(self, game: Game, scene: Any) -> Any:
         kind = "ansi" if self.mode == "ansi" else "rgb_array"
-        if kind not in game.task.drawing:
-            raise checks.Unsupported(f"{type(game.task).__name__} has no {kind} drawing")
         frame = registry.load(game.task.drawing[kind])(Scene(game, *scene))
         return self._show(frame) if self.mode == "human" else frame
 
@@ -68,7 +69,7 @@ class Renderer:
         pygame.surfarray.blit_array(screen, frame.swapaxes(0, 1))
         pygame.event.pump()
         pygame.display.flip()
-        clock.tick(FRAMES_PER_SECOND)
+        clock.tick(self.metadata["render_fps"])
 
     def close(self) -> None:
         if self._window is not None:

@@ -10,7 +10,8 @@ from effcom import checks, noise, registry, symbols
 from effcom.compiling import wide_jit
 from effcom.forks import refuse_after_fork
 from effcom.game import Game
-from effcom.play import Play, begin, play_slot, refuse_invalid, restart_if, validity
+from effcom.hosting import taped
+from effcom.play import Play, begin_lanes, play_slot, refuse_invalid, restart_if, validity
 from effcom.teams import Team
 
 MAX_LANES = 2**22
@@ -29,6 +30,7 @@ class Rollout(NamedTuple):
     metrics: dict[str, Array]
     uses: Array
     energy: Array
+    talk_cost: Array | None  # already taken from the rewards
     next_observations: dict[str, Array] | None  # after the world's move, before any reset
 
 
@@ -57,16 +59,18 @@ def rollout(
             f"a rollout may return {MAX_NUMBERS:,} numbers at most, and {num_envs:,} lanes of {steps:,} steps "
             f"with {per_slot} each are more: split it, or use effcom.evaluate, which keeps none"
         )
-    seeds = noise.lane_seeds(key, num_envs)
-    record, valid = _rollout(game, registry.team(game, team), seeds, steps, bool(next_observations))
+    seeds, team = noise.lane_seeds(key, num_envs), registry.team(game, team)
+    record, valid = _rollout(game, team, seeds, steps, bool(next_observations), *taped(game, team, seeds, steps))
     refuse_invalid(game, valid)
     return record
 
 
 @wide_jit("steps", "keep_next")
-def _rollout(game: Game, team: Team, seeds: Array, steps: int, keep_next: bool) -> tuple[Rollout, dict[str, Array]]:
-    def one_slot(play: Play, valid: dict[str, Array]) -> tuple[tuple[Play, dict[str, Array]], Rollout]:
-        play, turns, slot = play_slot(game, team, play)
+def _rollout(
+    game: Game, team: Team, seeds: Array, steps: int, keep_next: bool, first: Any, tape: Any
+) -> tuple[Rollout, dict[str, Array]]:
+    def one_slot(carry: tuple[Play, dict[str, Array]], rows: Any) -> tuple[tuple[Play, dict[str, Array]], Rollout]:
+        play, turns, slot = play_slot(game.fed(rows), team, carry[0])
         own = {agent: [phase[agent] for phase in turns if agent in phase] for agent in game.agents}
         stacked = {a: t[0] if len(t) == 1 else jax.tree.map(lambda *x: jnp.stack(x), *t) for a, t in own.items()}
         record = Rollout(
@@ -75,9 +79,8 @@ def _rollout(game: Game, team: Team, seeds: Array, steps: int, keep_next: bool) 
             next_observations={a: game.observe(play.state, a) for a in game.agents} if keep_next else None,
             **slot._asdict(),
         )
-        return (restart_if(slot.done, game, team, play), validity(turns, valid)), record
+        return (restart_if(slot.done, game.fed(rows), team, play), validity(turns, carry[1])), record
 
-    plays = jax.vmap(lambda seed: begin(game, team, seed))(seeds)
     valid = dict.fromkeys(game.agents, jnp.ones(len(seeds), bool))
-    (_, valid), record = lax.scan(lambda carry, _: jax.vmap(one_slot)(*carry), (plays, valid), length=steps)
+    (_, valid), record = lax.scan(jax.vmap(one_slot), (begin_lanes(game, team, seeds, first), valid), tape, steps)
     return record, {agent: ok.all() for agent, ok in valid.items()}

@@ -11,6 +11,8 @@ from effcom.checks import Unsupported
 from effcom.noise import Draws, Noise
 from effcom.settings import Settings
 
+NO_LIMIT = 2**31 - 1  # the horizon of a task whose `max_steps` is None
+
 
 class Link(NamedTuple):
     """Senders joined to receivers. Each receiver has its own copy of the channel, with its own noise."""
@@ -27,6 +29,7 @@ class Phase(NamedTuple):
 
     movers: tuple[str, ...] = ()
     links: tuple[str, ...] = ()
+    requests: tuple[str, ...] = ()  # links whose receiver says if it wants a message; the game adds these for pull
 
 
 class Gate(NamedTuple):
@@ -55,13 +58,31 @@ class Outcome(NamedTuple):
     truncated: Any = False  # a time limit of the world's own, besides `max_steps`
 
 
+class Origin(NamedTuple):
+    """Which episode is starting."""
+
+    seed: Array  # u32[2]
+    episode: Array  # u32[]
+    previous: Any  # the world in which the last episode ended, if known; meaningless in episode 0
+
+
+class Transitions(NamedTuple):
+    """Arrays of shape [states, moves, chance events]."""
+
+    following: np.ndarray
+    chances: np.ndarray
+    rewards: np.ndarray
+    terminated: np.ndarray
+
+
 class Enumeration(NamedTuple):
-    """A finite task's states and chance events. Its transition table follows from these and `step`."""
+    """A finite task's states and chance events. Its table follows from these and `step`, unless it is `listed`."""
 
     worlds: Any  # every world along a leading axis, in the order of `Task.index`
     start: np.ndarray  # f64[worlds]: where episodes begin
-    uniforms: np.ndarray  # f32[events, draws.uniform]: one noise value for each chance event in a step
-    chances: np.ndarray  # f64[events]
+    uniforms: np.ndarray = np.zeros((1, 0), np.float32)  # [events, draws.uniform]: the noise of each chance event
+    chances: np.ndarray = np.ones(1)  # f64[events]
+    listed: Transitions | None = None
 
 
 class Task(Settings):
@@ -73,7 +94,8 @@ class Task(Settings):
     timing: ClassVar[str] = "turns"
     power: ClassVar[str] = "block"  # for real-valued channels that name no rule
     event_driven: ClassVar[bool] = False
-    # Each metric is reported as its "total" over an episode or as its "average" over elapsed time.
+    host: ClassVar[bool] = False  # the world moves outside JAX: see `effcom.hosting`
+    # Each metric is reported as its "total" over an episode, its "average" over elapsed time or its "final" value.
     metrics: ClassVar[Mapping[str, str]] = {}
     # World field -> agent -> the only observation fields that may depend on it. `effcom.audit` checks this.
     secrets: ClassVar[Mapping[str, Mapping[str, tuple[str, ...]]]] = {}
@@ -89,7 +111,7 @@ class Task(Settings):
     @property
     def horizon(self) -> float:
         """The elapsed time at which an episode is truncated. Tasks call this setting `max_steps`."""
-        return self.settings()["max_steps"]
+        return self.settings()["max_steps"] or NO_LIMIT
 
     @property
     def agents(self) -> tuple[str, ...]:
@@ -130,11 +152,24 @@ class Task(Settings):
         """A new world: a NamedTuple of arrays."""
         raise NotImplementedError
 
+    def start_at(self, origin: Origin, noise: Noise) -> Any:
+        """`start`, for a world that keeps a random generator of its own."""
+        return self.start(noise)
+
     def see(self, world: Any, agent: str) -> Mapping[str, Array]:
         """The values of `fields(agent)`."""
         raise NotImplementedError
 
     def step(self, world: Any, moves: Mapping[str, Array], reports: Mapping[str, Report], noise: Noise) -> Outcome:
+        raise NotImplementedError
+
+    @property
+    def row_width(self) -> int:
+        """How many numbers a host writes for each step."""
+        return 0
+
+    def outcome(self, row: Array) -> Outcome:
+        """What a host's row stands for."""
         raise NotImplementedError
 
     def active(self, world: Any, agent: str) -> Any:
@@ -144,6 +179,23 @@ class Task(Settings):
     def gate(self, world: Any, link: Link, moves: Mapping[str, Array], reports: Mapping[str, Report]) -> Gate:
         """Called for gated links, with the latest moves and reports."""
         return Gate()
+
+    def check_input(self, link: Link, space: spaces.Space) -> None:
+        """Raise if the task cannot be played over a channel that takes this input."""
+
+    @property
+    def images(self) -> Mapping[str, tuple[int, ...]]:
+        """The shape of each field that holds an image's bytes."""
+        return {}
+
+    @property
+    def rendering(self) -> Mapping[str, Any]:
+        """Gymnasium's `render_modes` and `render_fps`, and the default `render_mode`."""
+        return {"render_modes": ["human"] * ("rgb_array" in self.drawing) + list(self.drawing), "render_fps": 2}
+
+    def recipe(self) -> dict[str, Any] | None:
+        """The keywords from which the task's id gives it again, if a file can hold them."""
+        return None if any(map(callable, self.settings().values())) else self.settings()
 
     def enumerate(self) -> Enumeration:
         """Finite tasks define this, `count` and `index`, and so get exact evaluation and planned teams."""

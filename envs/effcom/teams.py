@@ -84,7 +84,7 @@ class RandomSymbols(Policy):
 
 
 class RandomReals(Policy):
-    """Uniform over a box."""
+    """Uniform over a box. `random_policy` puts a missing bound near zero, or near the other bound."""
 
     low: np.ndarray = traced()
     high: np.ndarray = traced()
@@ -100,9 +100,8 @@ class RandomReals(Policy):
 def random_policy(space: spaces.Space) -> Policy:
     if not isinstance(space, spaces.Box):
         return RandomSymbols(symbols.radices(space), symbols.shape(space))
-    if not space.is_bounded():
-        raise Unsupported(f"the random team needs bounded actions, got {space}")
-    return RandomReals(space.low, space.high)
+    low = np.where(space.bounded_below, space.low, np.minimum(space.high, 1) - 2)
+    return RandomReals(low, np.where(space.bounded_above, space.high, np.maximum(low, -1) + 2))
 
 
 @jax.tree_util.register_pytree_node_class

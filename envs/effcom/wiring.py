@@ -1,6 +1,6 @@
 """What is fixed about a game: who acts when, and the layout of each observation and action."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import jax
@@ -10,6 +10,7 @@ from effcom import checks, symbols
 from effcom.actions import ActionLayout, concatenated, consecutive
 from effcom.channels import Channel
 from effcom.task import Link, Phase, Task
+from effcom.terms import Terms
 
 MAX_WIDTH = 2**20  # numbers in one link's output
 
@@ -17,24 +18,33 @@ MAX_WIDTH = 2**20  # numbers in one link's output
 class Source(NamedTuple):
     """Where one piece of an observation field comes from."""
 
-    kind: str  # "world", "turn", or a link's "output", "arrived" or "ack"
+    kind: str  # "world", "turn", or a link's "output", "arrived", "ack", "tell", "asked", "uses" or "energy"
     box: spaces.Box
     link: str = ""
-    row: int = 0  # the receiver's place on the link, or the sender's for "ack"
+    row: int = 0  # the receiver's place on the link, or the sender's for "ack" and budgets
     columns: slice = slice(None)
 
 
 class Wiring:
     """Built once, without JAX arrays. Games that differ only in traced numbers have equal wirings."""
 
-    def __init__(self, task: Task, channels: Mapping[str, Channel], timing: str, feedback: str, messages: str) -> None:
-        self._key = (jax.tree.structure((task, dict(channels))), timing, feedback, messages)
-        self.agents = task.agents
-        self.links = {link.name: link for link in task.links}
-        self.phases = tuple(phase for phase in task.phases(timing) if phase != Phase())
+    def __init__(
+        self, task: Task, channels: Mapping[str, Channel], terms: Terms, timing: str, feedback: str, messages: str
+    ) -> None:
+        self._key = (jax.tree.structure((task, dict(channels), terms)), timing, feedback, messages)
+        self.agents, self.pull, self.budgets = task.agents, terms.sending == "pull", tuple(terms.budgets)
+        self.links = {link.name: link._replace(silence=link.silence or terms.sending == "push") for link in task.links}
+        self.phases = tuple(
+            part
+            for phase in task.phases(timing)
+            for part in (Phase(requests=phase.links * self.pull), phase)
+            if part != Phase()
+        )
         self._check_phases(task)
-        for link in task.links:
+        for link in self.links.values():
             _check_link(link, channels[link.name], feedback)
+            _check_terms(link, channels[link.name], terms)
+            task.check_input(link, channels[link.name].input_space)
         self.actors = [self._actors(phase) for phase in self.phases]
         self.turns = {
             agent: [index for index, actors in enumerate(self.actors) if agent in actors] for agent in self.agents
@@ -56,14 +66,17 @@ class Wiring:
     def __hash__(self) -> int:
         return hash(self._key[1:])
 
-    def part(self, kind: str, link: Link, sender: str) -> str:
-        """The name of a sender's "message" or "send" part. It names the link only if there are several."""
-        several = sum(sender in other.senders for other in self.links.values()) > 1
-        return f"{kind}/{link.name}" if several else kind
+    def part(self, kind: str, link: Link, agent: str) -> str:
+        """The name of an agent's "message", "send" or "request" part. It names the link only if there are several."""
+        ends = [other.receivers if kind == "request" else other.senders for other in self.links.values()]
+        return f"{kind}/{link.name}" if sum(agent in end for end in ends) > 1 else kind
 
     def is_read_next_slot(self, link: str, agent: str) -> bool:
         """Whether an agent has a turn before the link has delivered in the same slot."""
         return any(link in phase.links for phase in self.phases[self.turns[agent][0] :])
+
+    def may_be_idle(self, link: Link) -> bool:
+        return link.silence or link.gated or self.pull or bool(self.budgets)
 
     def _check_phases(self, task: Task) -> None:
         delivering = [name for phase in self.phases for name in phase.links]
@@ -73,6 +86,7 @@ class Wiring:
 
     def _actors(self, phase: Phase) -> tuple[str, ...]:
         acting = set(phase.movers).union(*(self.links[name].senders for name in phase.links))
+        acting.update(self.links[name].receivers[0] for name in phase.requests)
         return tuple(agent for agent in self.agents if agent in acting)
 
     def _action_layout(self, task: Task, channels: Mapping[str, Channel], agent: str, messages: str) -> ActionLayout:
@@ -82,9 +96,14 @@ class Wiring:
             parts[self.part("message", link, agent)] = channels[link.name].input_space
             if link.silence:
                 parts[self.part("send", link, agent)] = spaces.Discrete(2)
+        asking = [link for link in self.links.values() if self.pull and agent in link.receivers]
+        for link in asking:
+            senders = len(link.senders)
+            request = spaces.Discrete(2) if senders == 1 else spaces.MultiBinary(senders)
+            parts[self.part("request", link, agent)] = request
         if not parts:
             raise ValueError(f"agent {agent!r} neither moves nor sends")
-        return ActionLayout(parts, discrete=bool(sending) and messages == "discrete")
+        return ActionLayout(parts, discrete=bool(sending or asking) and messages == "discrete")
 
     def _sources(
         self, task: Task, channels: Mapping[str, Channel], agent: str, feedback: str
@@ -94,9 +113,11 @@ class Wiring:
         for link in self.links.values():
             channel = channels[link.name]
             if agent in link.receivers:
-                unsure = link.silence or link.gated or self.is_read_next_slot(link.name, agent)
+                unsure = self.may_be_idle(link) or self.is_read_next_slot(link.name, agent)
                 for name, source in _output_sources(link, channel, link.receivers.index(agent), unsure):
                     told.setdefault(name, []).append(source)
+            for name, source in self._link_state_sources(link, channel, agent):
+                told.setdefault(name, []).append(source)
             if agent in link.senders and feedback == "ack":
                 box = spaces.Box(0, 1, (len(link.receivers),))
                 told.setdefault("ack", []).append(Source("ack", box, link.name, link.senders.index(agent)))
@@ -111,6 +132,21 @@ class Wiring:
         if not seen and not told:
             raise ValueError(f"agent {agent!r} sees and hears nothing: give it at least a constant field")
         return seen | told
+
+    def _link_state_sources(self, link: Link, channel: Channel, agent: str) -> Iterator[tuple[str, Source]]:
+        """A budget is shown only to one whose own choices spend it, or it would carry the other's choices."""
+        share = spaces.Box(0, 1, (1,))
+        if agent in link.senders:
+            columns = consecutive({name: symbols.width(box) for name, box in channel.sender_fields.items()})
+            for row in range(len(link.receivers)):
+                for name, box in channel.sender_fields.items():
+                    yield name, Source("tell", box, link.name, row, columns[name])
+            for name in () if self.pull else self.budgets:
+                yield f"{name}_left", Source(name, share, link.name, link.senders.index(agent))
+        if self.pull and agent in link.receivers:
+            yield "asked", Source("asked", spaces.Box(0, 1, (len(link.senders),)), link.name)
+            if self.budgets == ("uses",) and not (link.gated or link.silence):
+                yield from (("uses_left", Source("uses", share, link.name, row)) for row in range(len(link.senders)))
 
 
 def check_agents(task: Task) -> None:
@@ -130,12 +166,23 @@ def _output_sources(link: Link, channel: Channel, row: int, unsure: bool) -> lis
     return sources
 
 
+def _check_terms(link: Link, channel: Channel, terms: Terms) -> None:
+    if terms.sending == "pull" and len(link.receivers) > 1:
+        raise ValueError(f'sending="pull" needs one receiver on each link, and {link.name!r} has {len(link.receivers)}')
+    # A receiver that did the asking knows why nothing came. Otherwise running out would be a noiseless signal.
+    asked_for = terms.sending == "pull" and "energy" not in terms.budgets
+    if (link.silence or (terms.budgets and not asked_for)) and "idle" not in channel.traits:
+        cause = "allows silence" if link.silence else "falls silent when its budget is spent"
+        raise ValueError(
+            f"link {link.name!r} {cause}, but {channel} has no idle symbol: "
+            f"send it in packets, as in packet(loss=0, channel={channel})"
+        )
+
+
 def _check_link(link: Link, channel: Channel, feedback: str) -> None:
     if channel.uses * len(link.receivers) > MAX_WIDTH:
         raise ValueError(f"a link may carry {MAX_WIDTH:,} symbols a slot at most, got {channel}")
     if len(link.senders) > 1 and "multiple-access" not in channel.traits:
         raise ValueError(f"link {link.name!r} has {len(link.senders)} senders, but {channel} takes one")
-    if link.silence and "idle" not in channel.traits:
-        raise ValueError(f"link {link.name!r} allows silence, but {channel} has no idle symbol")
     if feedback == "ack" and "ack" not in channel.traits:
         raise ValueError(f'{channel} never delivers a message unchanged: use feedback="output", not "ack"')

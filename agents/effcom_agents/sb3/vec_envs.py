@@ -15,6 +15,8 @@ from effcom.actions import concatenated
 from effcom.game import Game
 from effcom.interfaces.batch import BatchRunner, Stepped
 from effcom.interfaces.gym_env import GameView
+from effcom.interfaces.hosted import batch_runner
+from effcom.interfaces.pictures import Presenter
 from effcom.interfaces.runner import one_role
 from effcom.interfaces.seats import TRUNCATED
 
@@ -24,7 +26,7 @@ class _Lanes(GameView, VecEnv):
 
     def __init__(self, runner: BatchRunner, observation_space: spaces.Space, action_space: spaces.Space) -> None:
         self._runner, self.render_mode = runner, runner.renderer.mode
-        if self.render_mode is not None:
+        if self.render_mode not in (None, runner.game.task.rendering.get("render_mode")):
             checks.choice("render_mode", self.render_mode, ["rgb_array"])
         super().__init__(runner.lanes, observation_space, action_space)
         self._returns, self._lengths = np.zeros(self.num_envs), np.zeros(self.num_envs, int)
@@ -33,14 +35,18 @@ class _Lanes(GameView, VecEnv):
     def _by_role(self, actions: np.ndarray) -> dict[str, np.ndarray]:
         raise NotImplementedError
 
-    def _shown(self, observations: np.ndarray, stepped: Stepped) -> np.ndarray:
-        return observations.copy()
+    def _shown(self, observations: np.ndarray, stepped: Stepped) -> Any:
+        raise NotImplementedError
+
+    def _each_shown(self, observations: np.ndarray, stepped: Stepped) -> Any:
+        return self._shown(observations, stepped)
 
     def _ends_slot(self, stepped: Stepped) -> bool:
         return True
 
     def reset(self) -> np.ndarray:
-        stepped = self._runner.reset(self._seeds)
+        stepped = self._runner.reset(self._seeds, None, list(self._options))
+        self.reset_infos = self._runner.reset_infos or self.reset_infos
         self._reset_seeds()
         self._reset_options()
         self._returns[:], self._lengths[:] = 0, 0
@@ -57,6 +63,8 @@ class _Lanes(GameView, VecEnv):
         self._returns += rewards
         self._lengths += self._ends_slot(stepped)
         infos: list[dict[str, Any]] = [{"TimeLimit.truncated": False} for _ in range(self.num_envs)]
+        if runner.step_infos and any(runner.step_infos):
+            infos = [own | info for own, info in zip(runner.step_infos, infos, strict=True)]
         if self.game.task.event_driven:
             for info, duration in zip(infos, runner.rows(stepped, "duration")[0].tolist(), strict=True):
                 info["duration"] = duration
@@ -68,7 +76,7 @@ class _Lanes(GameView, VecEnv):
         names, seconds = self._runner.figure_names, round(time.time() - self._created, 6)
         endings = zip(
             lanes.tolist(),
-            self._shown(np.asarray(stepped.final_observations)[lanes], stepped),
+            self._each_shown(np.asarray(stepped.final_observations)[lanes], stepped),
             (stepped.report[0, lanes] == TRUNCATED).tolist(),
             self._runner.rows(stepped, "figures")[:, lanes].T.tolist(),
             self._returns[lanes].tolist(),
@@ -83,7 +91,7 @@ class _Lanes(GameView, VecEnv):
         self._returns[lanes], self._lengths[lanes] = 0, 0
 
     def close(self) -> None:
-        """There is nothing to release."""
+        self._runner.close()
 
     def get_images(self) -> list[Any]:
         return self._runner.render()
@@ -123,8 +131,15 @@ class GameVecEnv(_Lanes):
         render_mode: str | None = None,
     ) -> None:
         self.role = one_role(game, role)
-        runner = BatchRunner(game, (self.role,), partner, render_mode, num_envs, AutoresetMode.SAME_STEP)
-        super().__init__(runner, game.observation_space(self.role), game.action_space(self.role))
+        runner = batch_runner(game, (self.role,), partner, render_mode, num_envs, AutoresetMode.SAME_STEP)
+        self._presenter = Presenter(game, self.role)
+        super().__init__(runner, self._presenter.space, game.action_space(self.role))
+
+    def _shown(self, observations: np.ndarray, stepped: Stepped) -> Any:
+        return self._presenter.show(observations)
+
+    def _each_shown(self, observations: np.ndarray, stepped: Stepped) -> Any:
+        return self._presenter.each(observations)
 
     def _by_role(self, actions: np.ndarray) -> dict[str, np.ndarray]:
         return {self.role: actions}
@@ -138,7 +153,7 @@ class JointVecEnv(_Lanes):
     """
 
     def __init__(self, game: Game, num_envs: int, render_mode: str | None = None) -> None:
-        runner = BatchRunner(game, game.agents, None, render_mode, num_envs, AutoresetMode.SAME_STEP)
+        runner = batch_runner(game, game.agents, None, render_mode, num_envs, AutoresetMode.SAME_STEP)
         observations = concatenated([game.state_space(), spaces.Box(0, 1, (len(game.phases),))])
         super().__init__(runner, observations, concatenated([_as_box(game.action_space(a)) for a in game.agents]))
         self.phase = 0  # the next one; lanes stay in step, since episodes end only with a slot

@@ -11,6 +11,9 @@ from effcom.game import Game
 
 __all__ = ["Estimate", "effectiveness", "evaluate"]
 
+_COMMON = ("return", "task_return", "talk_cost", "uses", "energy", "truncated")
+_NOTHING = Estimate(mean=0.0, low=0.0, high=0.0)
+
 
 def evaluate(
     game: Game,
@@ -22,8 +25,9 @@ def evaluate(
 ) -> dict[str, Any]:
     """A team's mean "return", "metrics", "uses" and "energy" per episode, and the share "truncated".
 
-    Each is {"mean", "low", "high"}, with a 95% interval that has no width if `exact`. Sampling plays
-    episodes 0 to `episodes` - 1 of `seed`, each to its end, so two teams meet the same worlds.
+    The return is "task_return" minus "talk_cost". Each is {"mean", "low", "high"}, with a 95% interval that has
+    no width if `exact`. Sampling plays episodes 0 to `episodes` - 1 of `seed`, each to its end, so two teams meet
+    the same worlds.
     """
     refuse_after_fork()
     episodes = checks.integer("episodes", episodes, 2, 2**32 - 2**20)
@@ -39,13 +43,11 @@ def evaluate(
         figures = sample(game, players, episodes, seed, progress)
     if game is not asked and isinstance(game.channel, Dead):
         # A team that is defined by having no channel pays for none.
-        figures |= {name: Estimate(mean=0.0, low=0.0, high=0.0) for name in ("uses", "energy")}
-    return {
-        "return": figures["return"],
-        "metrics": {name: figures[name] for name in game.task.metrics},
-        "uses": figures["uses"],
-        "energy": figures["energy"],
-        "truncated": figures["truncated"],
+        figures |= dict.fromkeys(("uses", "energy"), _NOTHING)
+    figures = {"task_return": figures["return"], "talk_cost": _NOTHING} | figures
+    common = {name: Estimate(**figures.pop(name)) for name in _COMMON}
+    return common | {
+        "metrics": figures,
         "exact": exact,
         "episodes": None if exact else episodes,
         "seed": None if exact else int(seed),

@@ -1,6 +1,8 @@
 """Evaluation by playing whole episodes, in memory that does not grow with their number or length."""
 
-from collections.abc import Callable
+import contextlib
+import numbers
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import jax
@@ -9,13 +11,15 @@ import numpy as np
 from jax import Array, lax
 
 from effcom import noise, symbols
-from effcom.checks import OverBudget
+from effcom.checks import OverBudget, Unsupported
 from effcom.compiling import wide_jit
-from effcom.evaluation.estimates import Estimate, of_share, student
+from effcom.evaluation.estimates import Estimate, of_sample, of_share, student
 from effcom.game import Game
+from effcom.hosting import EpisodeRecorder
 from effcom.play import Play, begin, play_slot, refuse_invalid, restart_if, select, validity
 from effcom.sums import Sum
 from effcom.tally import Tally, figure_names
+from effcom.task import NO_LIMIT
 from effcom.teams import Team
 
 Progress = Callable[[int, int], None]  # called with the work done and the work in all
@@ -23,6 +27,8 @@ Progress = Callable[[int, int], None]  # called with the work done and the work 
 _LANES = 1024
 _ROUNDS = 64  # episodes that a lane plays in one compiled call
 _NUMBERS_IN_FLIGHT = 2**22
+_HOST_LANES, _HOST_ROUNDS, _TAPE_SLOTS = 32, 8, 32
+_ENDLESS = 50_000  # slots, past which an episode with no time limit is given up
 
 
 class _Lane(NamedTuple):
@@ -39,33 +45,38 @@ class _Lane(NamedTuple):
 def _metered(game: Game) -> list[tuple[str, str, int]]:
     return [
         (f"{sender!r} on link {link.name!r}", link.name, index)
-        for link in game.task.links
+        for link in game.wiring.links.values()
         if "average-power" in game.channels[link.name].traits
         for index, sender in enumerate(link.senders)
     ]
 
 
-@wide_jit("lanes")
-def _play(game: Game, team: Team, seed: Array, first: Array, end: Array, lanes: int) -> tuple[Any, ...]:
-    """Episodes `first` to `end` - 1. Each lane has a fixed share, so short episodes are not favoured."""
-    unspent = {who: (Sum.zero(), Sum.zero()) for who, _, _ in _metered(game)}
-    zeros = dict.fromkeys([*figure_names(game), *unspent], jnp.float32(0))
+def _unspent(game: Game) -> dict[str, tuple[Sum, Sum]]:
+    return {who: (Sum.zero(), Sum.zero()) for who, _, _ in _metered(game)}
 
-    def start(episode: Array) -> _Lane:
+
+def _start(game: Game, team: Team, seed: Array, episodes: Array, rows: Any) -> _Lane:
+    zeros = dict.fromkeys([*figure_names(game), *_unspent(game)], jnp.float32(0))
+
+    def start(episode: Array, own: Any) -> _Lane:
         valid, none = dict.fromkeys(game.agents, jnp.bool_(True)), jnp.int32(0)
-        return _Lane(begin(game, team, seed, episode), Tally.zero(game), unspent, none, zeros, zeros, none, valid)
+        play = begin(game.fed(own), team, seed, episode)
+        return _Lane(play, Tally.zero(game), _unspent(game), none, zeros, zeros, none, valid)
 
-    def one_slot(lane: _Lane) -> _Lane:
+    return jax.vmap(start)(episodes, rows)
+
+
+def _one_slot(game: Game, team: Team, end: Array, batch: _Lane, rows: Any) -> _Lane:
+    """Each lane has a fixed share of the episodes below `end`, so short episodes are not favoured."""
+
+    def one_lane(lane: _Lane, own: Any) -> _Lane:
         wanted = lane.play.state.episode < end
-        play, turns, slot = play_slot(game, team, lane.play)
+        play, turns, slot = play_slot(game.fed(own), team, lane.play)
         tally, spent = lane.tally.add(game, slot), {}
         figures = tally.figures(game, play.state)
         for who, link, index in _metered(game):
             energy, uses = lane.spent[who]
-            spent[who] = (
-                energy.add(play.state.reports[link].energy[index]),
-                uses.add(game.channels[link].uses),
-            )
+            spent[who] = energy.add(play.state.reports[link].energy[index]), uses.add(game.channels[link].uses)
             figures[who] = spent[who][0].value - spent[who][1].value
         ended = slot.done & wanted
         count, mean, squares = lane.finished + ended, {}, {}
@@ -73,41 +84,78 @@ def _play(game: Game, team: Team, seed: Array, first: Array, end: Array, lanes: 
             step = jnp.where(ended, value - lane.mean[name], 0)
             mean[name] = lane.mean[name] + step / jnp.maximum(count, 1)
             squares[name] = lane.squares[name] + step * (step - (mean[name] - lane.mean[name]))
-        tally, spent = select(slot.done, (Tally.zero(game), unspent), (tally, spent))
+        tally, spent = select(slot.done, (Tally.zero(game), _unspent(game)), (tally, spent))
         valid = {agent: lane.valid[agent] & (ok | ~wanted) for agent, ok in validity(turns).items()}
-        play = restart_if(slot.done, game, team, play, stride=jnp.uint32(lanes) * wanted)
+        play = restart_if(slot.done, game.fed(own), team, play, stride=jnp.uint32(len(batch.finished)) * wanted)
         return _Lane(play, tally, spent, count, mean, squares, lane.truncated + (ended & slot.truncated), valid)
 
-    done = lax.while_loop(
-        lambda batch: (batch.play.state.episode < end).any(),
-        jax.vmap(one_slot),
-        jax.vmap(start)(first + jnp.arange(lanes, dtype=jnp.uint32)),
+    return jax.vmap(one_lane)(batch, rows)
+
+
+def _progress(game: Game, batch: _Lane, end: Any) -> tuple[Any, Any]:
+    """Whether episodes are left to play, and whether one of them seems endless."""
+    wanted = batch.play.state.episode < end
+    return wanted.any(), game.task.horizon == NO_LIMIT and (wanted & (batch.play.state.slot > _ENDLESS)).any()
+
+
+@wide_jit("lanes")
+def _play(game: Game, team: Team, seed: Array, first: Array, end: Array, lanes: int) -> _Lane:
+    return lax.while_loop(
+        lambda batch: jnp.greater(*_progress(game, batch, end)),
+        lambda batch: _one_slot(game, team, end, batch, None),
+        _start(game, team, seed, first + jnp.arange(lanes, dtype=jnp.uint32), None),
     )
-    return (
-        done.finished,
-        done.mean,
-        done.squares,
-        done.truncated.sum(),
-        {a: v.all() for a, v in done.valid.items()},
-    )
+
+
+@jax.jit
+def _replay(game: Game, team: Team, end: Array, batch: _Lane, tape: Array) -> _Lane:
+    return lax.scan(lambda batch, rows: (_one_slot(game, team, end, batch, rows), None), batch, tape)[0]
+
+
+def _rounds(game: Game, team: Team, episodes: int, seed: int, infos: list[Any]) -> Iterator[tuple[int, int, _Lane]]:
+    """The first episode, the end and the finished lanes of each round. A host's last infos go into `infos`."""
+    most, rounds = (_HOST_LANES, _HOST_ROUNDS) if game.task.host else (_LANES, _ROUNDS)
+    width = symbols.width(game.state_space()) * (_TAPE_SLOTS // 4 if game.task.host else 1)
+    lanes = max(1, min(most, _NUMBERS_IN_FLIGHT // width, 1 << (episodes - 1).bit_length()))
+    words = noise.seed_words(seed)
+    with contextlib.ExitStack() as stack:
+        recorder = stack.enter_context(contextlib.closing(EpisodeRecorder(game, lanes))) if game.task.host else None
+        for first in range(0, episodes, lanes * rounds):
+            end = np.uint32(min(episodes, first + lanes * rounds))
+            if recorder is None:
+                batch = _play(game, team, words, np.uint32(first), end, lanes)
+            else:
+                order = first + np.arange(lanes, dtype=np.uint32)
+                batch = jax.jit(_start)(game, team, words, order, recorder.share_out(words, first, int(end)))
+                while np.greater(*_progress(game, jax.device_get(batch), end)):
+                    batch = _replay(game, team, end, batch, recorder.record(game, team, batch.play, _TAPE_SLOTS))
+                infos += recorder.last_infos
+            yield first, int(end), jax.device_get(batch)
+
+
+def _host_metrics(infos: list[dict[str, Any]]) -> dict[str, Estimate]:
+    """The numbers that a host's `info` held at the end of every episode."""
+    columns = {name: [info.get(name) for info in infos] for info in infos[:1] for name in info}
+    return {
+        name: of_sample([float(value) for value in values])
+        for name, values in columns.items()
+        if isinstance(name, str) and all(isinstance(value, numbers.Real | np.bool_) for value in values)
+    }
 
 
 def sample(game: Game, team: Team, episodes: int, seed: int, progress: Progress | None) -> dict[str, Estimate]:
-    width = symbols.width(game.state_space())
-    lanes = max(1, min(_LANES, _NUMBERS_IN_FLIGHT // width, 1 << (episodes - 1).bit_length()))
-    words, truncated = noise.seed_words(seed), 0
     moments: dict[str, tuple[float, float]] = {}
-    for first in range(0, episodes, lanes * _ROUNDS):
-        end = min(episodes, first + lanes * _ROUNDS)
-        played = _play(game, team, words, np.uint32(first), np.uint32(end), lanes)
-        counts, means, squares, cut_short, valid = jax.device_get(played)
-        refuse_invalid(game, valid)
-        truncated += int(cut_short)
-        for name in means:
+    truncated, infos = 0, []  # type: ignore[var-annotated]
+    for first, end, batch in _rounds(game, team, episodes, seed, infos):
+        refuse_invalid(game, {agent: valid.all() for agent, valid in batch.valid.items()})
+        if _progress(game, batch, end)[1]:
+            raise Unsupported(f"an episode ran past {_ENDLESS:,} slots, and {game.id} has no time limit: set max_steps")
+        truncated += int(batch.truncated.sum())
+        for name, means in batch.mean.items():
             so_far = moments.get(name, (0.0, 0.0))
-            centres, weights = np.append(means[name], np.float64(so_far[0])), np.append(counts, first)
+            centres, weights = np.append(means, np.float64(so_far[0])), np.append(batch.finished, first)
             mean = float(np.average(centres, weights=weights))
-            moments[name] = mean, so_far[1] + squares[name].sum(dtype=float) + weights @ (centres - mean) ** 2
+            moments[name] = mean, so_far[1] + batch.squares[name].sum(dtype=float) + weights @ (centres - mean) ** 2
         if progress is not None:
             progress(end, episodes)
 
@@ -121,4 +169,5 @@ def sample(game: Game, team: Team, episodes: int, seed: int, progress: Progress 
                 f"{who} exceeds the average power of 1: it spends {moments[who][0]:.4g} more energy "
                 "an episode than it has channel uses, so the team is not scored"
             )
-    return {name: estimate(name) for name in figure_names(game)} | {"truncated": of_share(truncated, episodes)}
+    figures = {name: estimate(name) for name in figure_names(game)} | {"truncated": of_share(truncated, episodes)}
+    return figures | {name: value for name, value in _host_metrics(infos).items() if name not in figures}

@@ -12,7 +12,7 @@ from jax import Array
 
 from effcom import checks, noise
 from effcom.game import Game
-from effcom.interfaces import dispatch, packing
+from effcom.interfaces import dispatch
 from effcom.interfaces.runner import Runner
 from effcom.interfaces.seats import INVALID, Seated, Seats
 from effcom.play import select
@@ -28,22 +28,26 @@ class Stepped(NamedTuple):
 class _Program(NamedTuple):
     reset: Callable[..., Any]
     step: Callable[..., Any]
+    peek: Callable[..., Any]
 
 
 @functools.lru_cache(maxsize=64)
 def _compile(template: Seats, mode: AutoresetMode, lanes: int) -> _Program:
-    def reset(floats: Array, seated: Seated, chosen: Array, reseeded: Array, seed: Array) -> tuple[Any, ...]:
-        seats, state = packing.with_floats(template, floats), seated.play.state
-        fresh, report = seats.enter(*select(reseeded, (seed, jnp.uint32(0)), (state.seed, state.episode + 1)))
+    restart = mode is AutoresetMode.NEXT_STEP
+
+    def reset(floats: Array, seated: Seated, chosen: Array, reseeded: Array, seed: Array, rows: Any) -> tuple[Any, ...]:
+        seats, state = template.given(floats, rows), seated.play.state
+        origin = select(reseeded, (seed, jnp.uint32(0)), (state.seed, state.episode + 1))
+        fresh, report = seats.enter(*origin, previous=state.world)
         seated = select(chosen, fresh, seated)
         return seated, report, seats.observe(seated), None
 
-    def step(floats: Array, before: Seated, actions: Array) -> tuple[Any, ...]:
-        seats, state = packing.with_floats(template, floats), before.play.state
-        seated, report = seats.step(before, actions, restart=mode is AutoresetMode.NEXT_STEP)
+    def step(floats: Array, before: Seated, actions: Array, rows: Any) -> tuple[Any, ...]:
+        seats, state = template.given(floats, rows), before.play.state
+        seated, report = seats.step(before, actions, restart)
         final = None
         if mode is AutoresetMode.SAME_STEP:
-            fresh, fresh_report = seats.enter(state.seed, state.episode + 1)
+            fresh, fresh_report = seats.enter(state.seed, state.episode + 1, seated.play.state.world)
             final = seats.observe(seated)
             report[0] = jnp.maximum(report[0], seated.done * fresh_report[0])
             seated = select(seated.done, fresh, seated)
@@ -56,7 +60,10 @@ def _compile(template: Seats, mode: AutoresetMode, lanes: int) -> _Program:
 
         return dispatch.compiled(call, lanes)
 
-    return _Program(batched(reset), batched(step))
+    def peek(floats: Array, seated: Seated, actions: Array) -> Array:
+        return jax.vmap(functools.partial(template.given(floats, None).peek, restart=restart))(seated, actions)
+
+    return _Program(batched(reset), batched(step), dispatch.compiled(peek, lanes))
 
 
 class BatchRunner(Runner):
@@ -72,7 +79,7 @@ class BatchRunner(Runner):
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"_seated": jax.device_get(self._seated)}
 
-    def reset(self, seed: int | Sequence[int | None] | None, chosen: np.ndarray | None = None) -> Stepped:
+    def reset(self, seed: int | Sequence[int | None] | None, chosen: np.ndarray | None = None, options: Any = None) -> Stepped:
         """Restart the chosen lanes. Lane i gets seed + i or seed[i]; one without continues its own stream."""
         program = self.program(_compile, self.mode, self.lanes)
         if chosen is None:
@@ -83,15 +90,23 @@ class BatchRunner(Runner):
         if not self.started:
             blank = self.seats.blank()
             self._seated = jax.tree.map(lambda leaf: np.zeros((self.lanes, *leaf.shape), leaf.dtype), blank)
-        stepped = self._commit(program.reset(self.floats, self._seated, chosen, reseeded, seeds), {})
+        rows = self._reset_worlds(chosen, reseeded, seeds, options)
+        stepped = self._commit(program.reset(self.floats, self._seated, chosen, reseeded, seeds, rows), {})
         self.started = True
         self.ended &= ~chosen
         return stepped
+
+    def _reset_worlds(self, chosen: np.ndarray, reseeded: np.ndarray, seeds: np.ndarray, options: Any) -> Any:
+        """The rows of host worlds. Compiled ones have none."""
+
+    def _step_worlds(self, joined: np.ndarray, actions: Mapping[str, np.ndarray]) -> Any:
+        """The same, for a step."""
 
     def _seeds(self, seed: Any) -> tuple[np.ndarray, np.ndarray]:
         if isinstance(seed, int | np.integer):
             return noise.lane_seeds(int(seed), self.lanes), np.ones(self.lanes, bool)
         seeds = np.random.default_rng().integers(2**32, size=(self.lanes, 2), dtype=np.uint32)
+        seeds[:, 1] *= not self.game.task.host  # some hosts take no more than 32 bits
         reseeded = np.full(self.lanes, not self.started)
         if seed is not None:
             if np.ndim(seed) != 1 or len(seed) != self.lanes:
@@ -111,7 +126,7 @@ class BatchRunner(Runner):
         # Bits cross as they are. All else becomes float32, so that other dtypes need no compilation of their own.
         as_is = len(columns) == 1 and columns[0].dtype == np.int8
         joined = columns[0] if as_is else np.concatenate(columns, axis=1, dtype=np.float32)
-        stepped = self._commit(program.step(self.floats, self._seated, joined), arrays)
+        stepped = self._commit(program.step(self.floats, self._seated, joined, self._step_worlds(joined, arrays)), arrays)
         if self.mode is not AutoresetMode.SAME_STEP:
             self.ended = stepped.report[0] > 0
         return stepped
@@ -119,11 +134,14 @@ class BatchRunner(Runner):
     def _commit(self, output: tuple[Any, ...], actions: Mapping[str, np.ndarray]) -> Stepped:
         seated, report, observations, final = output
         report = np.asarray(report)
-        if report[0].max() >= INVALID:
-            lane = int(np.argmax(report[0] >= INVALID))
-            self.refuse(report[0, lane], {role: array[lane] for role, array in actions.items()}, f" in lane {lane}")
+        self._check(report[0], actions)
         self._seated = seated
         return Stepped(report, np.asarray(observations), final)
+
+    def _check(self, status: np.ndarray, actions: Mapping[str, np.ndarray]) -> None:
+        if status.max() >= INVALID:
+            lane = int(np.argmax(status >= INVALID))
+            self.refuse(status[lane], {role: array[lane] for role, array in actions.items()}, f" in lane {lane}")
 
     def rows(self, stepped: Stepped, name: str) -> np.ndarray:
         return stepped.report[self.seats.report_slices[name]]

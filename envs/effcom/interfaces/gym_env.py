@@ -12,10 +12,12 @@ from gymnasium.envs.registration import EnvSpec
 from effcom import registry
 from effcom.channels import Channel
 from effcom.game import Game
+from effcom.interfaces.hosted import single_runner
+from effcom.interfaces.pictures import Presenter
 from effcom.interfaces.runner import Runner, one_role, with_time_limit
 from effcom.interfaces.seats import TERMINATED, TRUNCATED
 from effcom.interfaces.single import SingleRunner
-from effcom.rendering import FRAMES_PER_SECOND, MODES
+from effcom.rendering import MODES
 
 KEYWORDS = ("role", "partner", "render_mode")
 
@@ -65,9 +67,9 @@ def _limit_asked_of_make(caller: FrameType) -> int | None:
 
 
 class GymEnv(GameView, WritableSpec, gymnasium.Env):
-    """`info` is empty until an episode ends, and then holds its return, uses, energy and metrics."""
+    """When an episode ends, `info` holds its return, uses, energy and metrics."""
 
-    metadata = {"render_modes": list(MODES), "render_fps": FRAMES_PER_SECOND}  # noqa: RUF012
+    metadata = {"render_modes": list(MODES)}  # noqa: RUF012
     _runner: SingleRunner
 
     def __init__(
@@ -81,18 +83,20 @@ class GymEnv(GameView, WritableSpec, gymnasium.Env):
         settings = with_time_limit(settings, "max_episode_steps", _limit_asked_of_make(sys._getframe(1)))
         game = registry.make_for_interface(game, settings, KEYWORDS)
         self.role = one_role(game, role)
-        self._runner = SingleRunner(game, (self.role,), partner, render_mode)
-        self.render_mode = render_mode
-        self.observation_space = game.observation_space(self.role)
+        self._runner = single_runner(game, (self.role,), partner, render_mode)
+        self.metadata, self.render_mode = self._runner.renderer.metadata, self._runner.renderer.mode
+        presenter = Presenter(game, self.role)
+        self.observation_space, self._show = presenter.space, presenter.show
+        self._draws_itself = self.render_mode == "human" and not game.task.host
         self.action_space = game.action_space(self.role)
         self._duration = self._runner.seats.report_slices["duration"].start if game.task.event_driven else None
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[np.ndarray, dict[str, Any]]:
         super().reset(seed=seed)
-        _, observation = self._runner.reset(seed, lambda: self.np_random)
-        if self.render_mode == "human":
+        _, observation = self._runner.reset(seed, lambda: self.np_random, options)
+        if self._draws_itself:
             self.render()
-        return observation.copy(), {}
+        return self._show(observation), dict(self._runner.reset_infos[0]) if self._runner.reset_infos else {}
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
         actions = {self.role: action}
@@ -101,12 +105,14 @@ class GymEnv(GameView, WritableSpec, gymnasium.Env):
         info = self._runner.figures(report) if status else {}
         if self._duration is not None:
             info["duration"] = report[self._duration]
-        if self.render_mode == "human":
+        if self._runner.step_infos:
+            info = self._runner.step_infos[0] | info
+        if self._draws_itself:
             self.render()
-        return observation.copy(), report[1], status == TERMINATED, status == TRUNCATED, info
+        return self._show(observation), report[1], status == TERMINATED, status == TRUNCATED, info
 
     def render(self) -> Any:
         return self._runner.render()
 
     def close(self) -> None:
-        self._runner.renderer.close()
+        self._runner.close()

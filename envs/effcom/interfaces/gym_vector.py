@@ -10,13 +10,14 @@ from effcom import checks, registry
 from effcom.game import Game
 from effcom.interfaces.batch import BatchRunner, Stepped
 from effcom.interfaces.gym_env import KEYWORDS, GameView, WritableSpec
+from effcom.interfaces.hosted import batch_runner
+from effcom.interfaces.pictures import Presenter
 from effcom.interfaces.runner import one_role, with_time_limit
 from effcom.interfaces.seats import TERMINATED, TRUNCATED
-from effcom.rendering import FRAMES_PER_SECOND
 
 
 class GymVectorEnv(GameView, WritableSpec, VectorEnv):
-    metadata = {"render_modes": ["rgb_array", "ansi"], "render_fps": FRAMES_PER_SECOND}  # noqa: RUF012
+    metadata = {"render_modes": ["rgb_array", "ansi"]}  # noqa: RUF012
     _runner: BatchRunner
 
     def __init__(
@@ -34,14 +35,15 @@ class GymVectorEnv(GameView, WritableSpec, VectorEnv):
         game = registry.make_for_interface(game, settings, (*KEYWORDS, "autoreset_mode"))
         if not isinstance(autoreset_mode, AutoresetMode):
             checks.choice("autoreset_mode", autoreset_mode, [mode.value for mode in AutoresetMode])
+        modes = [mode for mode in game.task.rendering["render_modes"] if mode != "human"]
         if render_mode is not None:
-            checks.choice("render_mode", render_mode, self.metadata["render_modes"])
-        self.role, self.render_mode = one_role(game, role), render_mode
-        self.autoreset_mode = AutoresetMode(autoreset_mode)
-        self.metadata = self.metadata | {"autoreset_mode": self.autoreset_mode}
-        self._runner = BatchRunner(game, (self.role,), partner, render_mode, num_envs, self.autoreset_mode)
-        self.num_envs = self._runner.lanes
-        self.single_observation_space = game.observation_space(self.role)
+            checks.choice("render_mode", render_mode, modes)
+        self.role, self.autoreset_mode = one_role(game, role), AutoresetMode(autoreset_mode)
+        self._runner = batch_runner(game, (self.role,), partner, render_mode, num_envs, self.autoreset_mode)
+        self.metadata = self._runner.renderer.metadata | {"render_modes": modes, "autoreset_mode": self.autoreset_mode}
+        self.num_envs, self.render_mode = self._runner.lanes, self._runner.renderer.mode
+        self._presenter = Presenter(game, self.role)
+        self.single_observation_space = self._presenter.space
         self.single_action_space = game.action_space(self.role)
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
@@ -49,22 +51,33 @@ class GymVectorEnv(GameView, WritableSpec, VectorEnv):
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[np.ndarray, dict[str, Any]]:
         if isinstance(seed, int):
             super().reset(seed=seed)
-        mask = (options or {}).get("reset_mask")
+        options = dict(options or {})
+        mask = options.pop("reset_mask", None)
         if mask is not None and (np.shape(mask) != (self.num_envs,) or np.asarray(mask).dtype != bool):
             raise ValueError(f"reset_mask must be {self.num_envs} booleans, got {mask!r}")
-        return self._runner.reset(seed, None if mask is None else np.asarray(mask)).observations.copy(), {}
+        chosen = np.ones(self.num_envs, bool) if mask is None else np.asarray(mask)
+        stepped = self._runner.reset(seed, None if mask is None else chosen, options)
+        return self._presenter.show(stepped.observations), self._gathered(self._runner.reset_infos, chosen)
 
     def step(self, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
         running = ~self._runner.ended
         stepped = self._runner.step({self.role: actions})
         status, reward = stepped.report[:2]
         return (
-            stepped.observations.copy(),
+            self._presenter.show(stepped.observations),
             reward.astype(np.float64),
             status == TERMINATED,
             status == TRUNCATED,
             self._info(stepped, running, status > 0),
         )
+
+    def _gathered(self, infos: Any, lanes: np.ndarray, gathered: dict[str, Any] | None = None) -> dict[str, Any]:
+        """Host worlds' own infos, batched."""
+        gathered = gathered or {}
+        if infos and any(infos):
+            for lane in np.flatnonzero(lanes).tolist():
+                self._add_info(gathered, infos[lane], lane)
+        return gathered
 
     def _info(self, stepped: Stepped, running: np.ndarray, ended: np.ndarray) -> dict[str, Any]:
         def masked(name: str, values: np.ndarray, mask: np.ndarray) -> dict[str, np.ndarray]:
@@ -73,6 +86,10 @@ class GymVectorEnv(GameView, WritableSpec, VectorEnv):
         same_step = self.autoreset_mode is AutoresetMode.SAME_STEP
         info: dict[str, Any] = {}
         final: dict[str, Any] = {}
+        if self._runner.step_infos:
+            stayed = ~ended if same_step else running
+            info = self._gathered(self._runner.reset_infos, ~stayed, self._gathered(self._runner.step_infos, stayed))
+            final = self._gathered(self._runner.step_infos, ended) if same_step else {}
         if self.game.task.event_driven:
             (duration,), mask = self._runner.rows(stepped, "duration"), ~ended if same_step else running
             info |= masked("duration", duration, mask) if mask.any() else {}
@@ -84,7 +101,7 @@ class GymVectorEnv(GameView, WritableSpec, VectorEnv):
         if not same_step:
             return info | final
         observations = np.full(self.num_envs, None, object)
-        observations[ended] = np.fromiter(np.asarray(stepped.final_observations)[ended], object)
+        observations[ended] = np.fromiter(self._presenter.each(np.asarray(stepped.final_observations)[ended]), object)
         return info | {
             "final_obs": observations,
             "_final_obs": ended,
@@ -94,3 +111,6 @@ class GymVectorEnv(GameView, WritableSpec, VectorEnv):
 
     def render(self) -> tuple[Any, ...]:
         return tuple(self._runner.render())
+
+    def close_extras(self, **_: Any) -> None:
+        self._runner.close()

@@ -2,17 +2,21 @@
 
 from typing import Any
 
+import copy
+
 import numpy as np
 from gymnasium import spaces
 from pettingzoo import AECEnv, ParallelEnv
 
 from effcom import checks, registry
 from effcom.game import Game
+from effcom.hosting import host_task
 from effcom.interfaces.gym_env import GameView
+from effcom.interfaces.hosted import single_runner
+from effcom.interfaces.pictures import Presenter
 from effcom.interfaces.runner import with_time_limit
 from effcom.interfaces.seats import TERMINATED, TRUNCATED
 from effcom.interfaces.single import SingleRunner
-from effcom.rendering import FRAMES_PER_SECOND, MODES
 
 
 class _AllRoles(GameView):
@@ -23,23 +27,23 @@ class _AllRoles(GameView):
     ) -> None:
         settings = with_time_limit(settings, "max_cycles", max_cycles)
         game = registry.make_for_interface(game, settings, ("render_mode", "max_cycles"))
-        self._runner = SingleRunner(game, game.agents, None, render_mode)
-        self.metadata = {
+        self._runner = single_runner(game, game.agents, None, render_mode)
+        self.metadata = self._runner.renderer.metadata | {
             "name": game.id or type(game.task).__name__,
-            "render_modes": list(MODES),
-            "render_fps": FRAMES_PER_SECOND,
             # PettingZoo's converter steps each agent once a cycle and needs all to act on the same state.
             "is_parallelizable": len(game.phases) == 1,
         }
-        self.render_mode = render_mode
+        self.render_mode = self._runner.renderer.mode
+        self._draws_itself = self.render_mode == "human" and not game.task.host
+        presenters = {agent: Presenter(game, agent) for agent in game.agents}
         self.possible_agents = list(game.agents)
         self.agents: list[str] = []
-        self.observation_spaces = {agent: game.observation_space(agent) for agent in game.agents}
+        self.observation_spaces = {agent: presenter.space for agent, presenter in presenters.items()}
         self.action_spaces = {agent: game.action_space(agent) for agent in game.agents}
         self.state_space = game.state_space()
         rows = self._runner.seats.report_slices
         self._rows = [
-            (agent, where, rows["rewards"].start + index, rows["turns"].start + index)
+            (agent, presenters[agent].show, where, rows["rewards"].start + index, rows["turns"].start + index)
             for index, (agent, where) in enumerate(self._runner.seats.observation_slices.items())
         ]
         self._phases = {float(phase): actors for phase, actors in enumerate(game.phases)}
@@ -66,26 +70,29 @@ class _AllRoles(GameView):
         return self._runner.render()
 
     def close(self) -> None:
-        self._runner.renderer.close()
+        self._runner.close()
 
-    def _begin(self, seed: int | None) -> tuple[dict[str, Any], ...]:
+    def _begin(self, seed: int | None, options: Any) -> tuple[dict[str, Any], ...]:
         self.agents = list(self.possible_agents)
-        return self._read(*self._runner.reset(seed, np.random.default_rng))
+        return self._read(*self._runner.reset(seed, np.random.default_rng, options), reset=True)
 
-    def _read(self, report: list[float], flat: np.ndarray) -> tuple[dict[str, Any], ...]:
+    def _read(self, report: list[float], flat: np.ndarray, reset: bool = False) -> tuple[dict[str, Any], ...]:
         self._observations, status = flat, report[0]
         self._actors = self._phases[report[self._phase_row]]
         observations, rewards = {}, {}
         infos: dict[str, dict[str, Any]] = {}
-        for agent, where, reward_row, turn_row in self._rows:
-            observations[agent] = flat[where].copy()
+        for agent, show, where, reward_row, turn_row in self._rows:
+            observations[agent] = show(flat[where])
             rewards[agent] = report[reward_row]
             infos[agent] = {"turn": report[turn_row] > 0.0}
         if status or self._duration_row is not None:
             more = self._runner.figures(report) if status else {}
             more |= {} if self._duration_row is None else {"duration": report[self._duration_row]}
             infos = {agent: info | more for agent, info in infos.items()}
-        if self.render_mode == "human" and not report[self._phase_row]:
+        if self._runner.step_infos:
+            (own,) = self._runner.reset_infos if reset else self._runner.step_infos
+            infos |= {agent: own | infos[agent] for agent in host_task(self.game).informed}
+        if self._draws_itself and not report[self._phase_row]:
             self.render()
         terminations, truncations = self._endings[status]
         return observations, rewards, terminations.copy(), truncations.copy(), infos
@@ -95,7 +102,7 @@ class ParallelGame(_AllRoles, ParallelEnv):
     """One step is one phase. `infos[agent]["turn"]` says whose action counts; the slot's last step pays."""
 
     def reset(self, seed: int | None = None, options: Any = None) -> tuple[dict[str, Any], dict[str, Any]]:
-        observations, *_, infos = self._begin(seed)
+        observations, *_, infos = self._begin(seed, options)
         return observations, infos
 
     def step(self, actions: dict[str, Any]) -> tuple[dict[str, Any], ...]:
@@ -120,12 +127,12 @@ class AECGame(_AllRoles, AECEnv):
     _chosen: dict[str, Any]
 
     def reset(self, seed: int | None = None, options: Any = None) -> None:
-        self._take(self._begin(seed))
+        self._take(self._begin(seed, options))
         self._cumulative_rewards = dict.fromkeys(self.agents, 0.0)
         self._skip_agent_selection = None
 
     def observe(self, agent: str) -> np.ndarray:
-        return self._seen[agent].copy()
+        return copy.deepcopy(self._seen[agent]) if self.game.task.images else self._seen[agent].copy()
 
     def step(self, action: Any) -> None:
         if not self.agents:

@@ -20,8 +20,13 @@ from effcom.teams import Team
 class Runner:
     """Building one starts no JAX backend, so it is safe before a fork. It compiles at the first reset."""
 
+    # Each lane's `info` from a host's last step and last reset, where a role may be shown them.
+    step_infos: Any = None
+    reset_infos: Any = None
+
     def __init__(self, game: Game, roles: tuple[str, ...], partner: Any, render_mode: str | None) -> None:
-        self.renderer = Renderer(render_mode)
+        self.renderer = Renderer(game.task, render_mode)
+        render_mode = None if game.task.host else self.renderer.mode
         self.others = [agent for agent in game.agents if agent not in roles]
         if partner is None and self.others:
             if roles[0] not in game.task.partners:
@@ -84,6 +89,9 @@ class Runner:
         if agent not in actions:
             refuse_invalid(self.game, {agent: False})
         raise ValueError(f"{agent!r}{where}: {self.game.action_layout(agent).complaint(actions[agent])}")
+
+    def close(self) -> None:
+        self.renderer.close()
 
     def need_reset(self) -> ResetNeeded:
         return ResetNeeded(f"call reset() {'after an episode ends' if self.started else 'first'}")

@@ -5,6 +5,7 @@ phase in which an outside role acts to the next such phase, so no interface adds
 """
 
 import functools
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
@@ -14,8 +15,9 @@ from jax import Array, lax
 from effcom import symbols
 from effcom.actions import consecutive
 from effcom.game import Game, State
+from effcom.hosting import host_task
 from effcom.interfaces import packing
-from effcom.play import Play, Turn, begin, play_phase, select, validity
+from effcom.play import Play, begin, play_phase, play_phases, select, validity
 from effcom.settings import Settings, traced
 from effcom.tally import Tally, figure_names
 from effcom.teams import Team
@@ -60,28 +62,36 @@ class Seats(Settings):
     def observe(self, seated: Seated) -> Array:
         return jnp.concatenate([self.game.observe(seated.play.state, role) for role in self.roles])
 
-    def enter(self, seed: Array, episode: Array) -> tuple[Seated, list[Array]]:
+    def given(self, floats: Array, rows: Array | None) -> "Seats":
+        """With these numbers, in the order of `packing.floats_of`, and a host's rows."""
+        seats = packing.with_floats(self, floats)
+        return seats.replace(game=seats.game.fed(rows)) if self.game.task.host else seats
+
+    def enter(self, seed: Array, episode: Array, previous: Any = None) -> tuple[Seated, list[Array]]:
         """Begin an episode and play up to the first stop."""
-        return self._open_slot(self._begin(seed, episode), {}, {})
+        return self._open_slot(self._begin(seed, episode, previous), {}, {})
 
     def step(self, seated: Seated, actions: Array, restart: bool = False) -> tuple[Seated, list[Array]]:
         """Take all roles' actions, end to end, and play up to the next stop.
 
         With `restart`, a lane whose episode has ended ignores them and enters its next episode.
         """
-        branches = [functools.partial(self.step_from, index, restart=restart) for index in range(len(self.stops))]
-        index = sum((seated.play.state.phase >= stop) | (restart & seated.done) for stop in self.stops[1:])
-        return lax.switch(index, branches, seated, actions)
+        return self._at_stop(functools.partial(self.step_from, restart=restart), seated, actions, restart)
 
-    def _begin(self, seed: Array, episode: Array) -> Seated:
-        play = begin(self.game, self.partner, seed, episode)
+    def peek(self, seated: Seated, actions: Array, restart: bool = False) -> Array:
+        """For a host: the status that `step` would refuse with, whether it ends the slot, and the command then."""
+        return self._at_stop(functools.partial(self.peek_from, restart=restart), seated, actions, restart)
+
+    def _at_stop(self, function: Callable[..., Any], seated: Seated, actions: Array, restart: bool) -> Any:
+        index = sum((seated.play.state.phase >= stop) | (restart & seated.done) for stop in self.stops[1:])
+        return lax.switch(index, [functools.partial(function, i) for i in range(len(self.stops))], seated, actions)
+
+    def _begin(self, seed: Array, episode: Array, previous: Any) -> Seated:
+        play = begin(self.game, self.partner, seed, episode, previous)
         scene = (play.state.world, play.state) if self.rendering else None
         return Seated(play, Tally.zero(self.game), jnp.bool_(False), scene)
 
-    def step_from(
-        self, index: int, before: Seated, actions: Array, restart: bool = False
-    ) -> tuple[Seated, list[Array]]:
-        """`step`, for a lane that is known to be at `stops[index]`."""
+    def _play_from(self, index: int, before: Seated, actions: Array) -> tuple[Play, dict[str, Array]]:
         game, stop = self.game, self.stops[index]
         given = {
             role: actions[where].reshape(symbols.shape(game.action_layout(role).space))
@@ -89,9 +99,21 @@ class Seats(Settings):
         }
         play, own = play_phase(game, self.partner, before.play, stop, given)
         next_stop = (*self.stops, len(game.phases))[index + 1]
-        play, turns = self._partner_plays(play, range(stop + 1, next_stop))
-        valid = validity([own, *turns])
-        if next_stop < len(game.phases):
+        play, turns = play_phases(game, self.partner, play, range(stop + 1, next_stop))
+        return play, validity([own, *turns])
+
+    def peek_from(self, index: int, before: Seated, actions: Array, restart: bool = False) -> Array:
+        play, valid = self._play_from(index, before, actions)
+        status = self._refusal(0, {agent: ok | (restart & before.done) for agent, ok in valid.items()})
+        head = jnp.array([status, index + 1 == len(self.stops)], jnp.float32)
+        return jnp.concatenate([head, host_task(self.game).command(play.state.moves)])
+
+    def step_from(
+        self, index: int, before: Seated, actions: Array, restart: bool = False
+    ) -> tuple[Seated, list[Array]]:
+        """`step`, for a lane that is known to be at `stops[index]`."""
+        game, (play, valid) = self.game, self._play_from(index, before, actions)
+        if index + 1 < len(self.stops):
             seated = before._replace(play=play)
             return seated, self._report(seated, valid, {})
         state, slot = game.finish(play.state)
@@ -109,31 +131,26 @@ class Seats(Settings):
             "figures": list(tally.figures(game, state).values()),
         }
         if restart:
-            seated = select(before.done, self._begin(state.seed, state.episode + 1), seated)
+            seated = select(before.done, self._begin(state.seed, state.episode + 1, before.play.state.world), seated)
             rows = jax.tree.map(lambda value: jnp.where(before.done, 0, value), rows)
             valid = {agent: ok | before.done for agent, ok in valid.items()}
         # Also after the last slot: a learner bootstraps from the observation that would have come next.
         return self._open_slot(seated, valid, rows)
 
     def _open_slot(self, seated: Seated, valid: dict[str, Array], rows: dict[str, Any]) -> tuple[Seated, list[Array]]:
-        play, turns = self._partner_plays(seated.play, range(self.stops[0]))
+        play, turns = play_phases(self.game, self.partner, seated.play, range(self.stops[0]))
         seated = seated._replace(play=play)
         return seated, self._report(seated, validity(turns, valid), rows)
 
-    def _partner_plays(self, play: Play, phases: range) -> tuple[Play, list[dict[str, Turn]]]:
-        turns = []
-        for phase in phases:
-            play, turn = play_phase(self.game, self.partner, play, phase)
-            turns.append(turn)
-        return play, turns
+    def _refusal(self, status: Any, valid: dict[str, Array]) -> Any:
+        for agent, ok in valid.items():
+            status = jnp.where(ok, status, INVALID * (1 + self.game.agents.index(agent)))
+        return status
 
     def _report(self, seated: Seated, valid: dict[str, Array], rows: dict[str, Any]) -> list[Array]:
         game, state = self.game, seated.play.state
-        (status,) = rows.get("status", [0])
-        for agent, ok in valid.items():
-            status = jnp.where(ok, status, INVALID * (1 + game.agents.index(agent)))
         rows = rows | {
-            "status": [status],
+            "status": [self._refusal(rows.get("status", [0])[0], valid)],
             "phase": [state.phase],
             "turns": [
                 (state.phase == jnp.array(game.wiring.turns[role])).any() & game.task.active(state.world, role)
@@ -150,6 +167,6 @@ class Seats(Settings):
         """The shapes and dtypes of a seated lane."""
 
         def enter(floats: Array, seed: Array) -> Seated:
-            return packing.with_floats(self, floats).enter(seed, seed[0])[0]
+            return self.given(floats, jnp.zeros((2, self.game.task.row_width), jnp.float32)).enter(seed, seed[0])[0]
 
         return jax.eval_shape(enter, packing.floats_of(self), jax.ShapeDtypeStruct((2,), jnp.uint32))

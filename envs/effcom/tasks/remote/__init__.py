@@ -1,0 +1,113 @@
+"""Any MDP as a controller, a channel and an agent."""
+
+import inspect
+from collections.abc import Mapping
+from typing import Any
+
+import gymnasium
+from gymnasium import wrappers
+
+from effcom import checks, registry
+from effcom.game import Game
+from effcom.tasks.remote import models, pure
+from effcom.tasks.remote.base import Remote
+from effcom.tasks.remote.hosted import HostedEnv
+from effcom.tasks.remote.sources import Source, layers
+from effcom.tasks.remote.tabular import Tabular
+
+_OWN = ("agent_sees", "sends", "max_steps", "must_fit", "track")
+_PLAIN_WRAPPERS = (wrappers.TimeLimit, wrappers.OrderEnforcing, wrappers.PassiveEnvChecker)
+
+
+def remote(mdp: Any, channel: Any = "perfect", **settings: Any) -> Game:
+    """A game in which a controller sees `mdp` and talks over `channel` to an agent that acts on it.
+
+    `mdp` is a Gymnasium id, factory or instance, `(P, R)` arrays, or a pure JAX environment with gymnax's
+    protocol, alone or as `(env, params)`. Settings are those of any game, and `agent_sees`, `sends`,
+    `max_steps`, `must_fit` and `track`. Other keywords go to the id or the factory.
+    """
+    own = {name: settings.pop(name) for name in _OWN if name in settings}
+    of_game = {name: settings.pop(name) for name in registry.GAME_SETTINGS if name in settings}
+    first, second = mdp if isinstance(mdp, tuple | list) and len(mdp) == 2 else (mdp, None)
+    task: Remote
+    if isinstance(mdp, str | gymnasium.Env) or inspect.isclass(mdp) or (callable(mdp) and not pure.follows_protocol(mdp)):
+        task = _from_gymnasium(mdp, own, settings)
+    elif pure.follows_protocol(first):
+        _check_keywords("a JAX environment", settings, ["params"])
+        source = pure.PureSource(first, settings.get("params", second))
+        task = pure.PureEnv(source, **{"track": dict.fromkeys(source.info_keys, "final")} | own)
+    elif second is not None:
+        _check_keywords("(P, R)", settings, ["start", "terminal"])
+        model = models.from_arrays(first, second, **settings)
+        task = Tabular(models.ArraySource(model), model=model, **own)
+    else:
+        raise TypeError(
+            "remote takes a Gymnasium id, factory or environment, (P, R) arrays, or a JAX environment with "
+            f"gymnax's protocol, got {mdp!r}"
+        )
+    return registry.assemble({"task": task, "channel": channel, "id": task.source.name}, of_game)
+
+
+def make_any(id: str, **settings: Any) -> Game:
+    """One of our tasks, or else the Gymnasium environment of that id."""
+    name = registry.imported(id)
+    if name in registry.TASKS:
+        return registry.make(name, **settings)
+    versions = [spec.name if spec.namespace is None else spec.id for spec in gymnasium.registry.values()]
+    if name not in gymnasium.registry and name not in versions:
+        near = checks.nearest(name, [*registry.TASKS, *gymnasium.registry])
+        raise ValueError(f"unknown task {name!r}.{near} Valid: {', '.join(registry.TASKS)}, or any Gymnasium id")
+    return remote(name, **settings)
+
+
+def _check_keywords(owner: str, given: Mapping[str, Any], known: list[str]) -> None:
+    checks.keywords(owner, given, [*known, *_OWN, *registry.GAME_SETTINGS])
+
+
+def _from_gymnasium(mdp: Any, own: dict[str, Any], settings: dict[str, Any]) -> Remote:
+    compiled, render_mode = settings.pop("compiled", None), settings.pop("render_mode", None)
+    if "max_episode_steps" in settings:
+        own = {"max_steps": settings.pop("max_episode_steps")} | own
+    settings = dict(settings.pop("env", {})) | settings
+    source = Source(mdp, settings)
+    env = _open(source, mdp, settings)
+    try:
+        source.learn(env, render_mode)
+        if compiled is None:
+            compiled = _table_tells_all(env) and "track" not in own
+        if not checks.flag("compiled", compiled):
+            return HostedEnv(source, **own)
+        if not models.publishes_table(env):
+            raise ValueError(f"compiled=True needs Discrete spaces, `P` and `initial_state_distrib`: {source} has not")
+        return Tabular(source, model=models.from_published(env), **own)
+    finally:
+        source.release(env)
+
+
+def _open(source: Source, mdp: Any, settings: Mapping[str, Any]) -> Any:
+    known = ["compiled", "render_mode", "env"]
+    if isinstance(mdp, gymnasium.Env):
+        _check_keywords("an environment that is already made", settings, known)
+    try:
+        return source.open(source)
+    except gymnasium.error.DependencyNotInstalled as error:
+        raise ModuleNotFoundError(str(error)) from None
+    except gymnasium.error.Error as error:
+        raise ValueError(str(error)) from None
+    except TypeError as error:
+        if "unexpected keyword" in str(error):
+            maker = registry.load(gymnasium.spec(mdp.rpartition(":")[2]).entry_point) if isinstance(mdp, str) else mdp
+            _check_keywords(str(mdp), settings, [*inspect.signature(maker).parameters, *known])
+        raise
+
+
+def _table_tells_all(env: Any) -> bool:
+    """A wrapper, a subclass or a fickle passenger can do what the published table does not say."""
+    *around, bare = layers(env)
+    rules = [getattr(getattr(bare, name), "__module__", "") for name in ("step", "reset")]
+    return (
+        models.publishes_table(env)
+        and all(type(layer) in _PLAIN_WRAPPERS for layer in around)
+        and all(module.startswith("gymnasium.envs.toy_text.") for module in rules)
+        and not getattr(bare, "fickle_passenger", False)
+    )
