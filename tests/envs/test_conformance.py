@@ -19,13 +19,16 @@ GAMES["robot, late and bursty"] = effcom.make(
     feedback="output",
     messages="discrete",
 )
-CHANNELS = {name: kind() for name, kind in channels.KINDS.items() if name not in ("perfect", "dead")}
+CHANNELS = {name: kind() for name, kind in channels.KINDS.items() if name not in ("perfect", "dead", "packet")}
 for spec in (
     "bsc(5, 0.3)",
     "bec(3, 0.4)",
     "awgn(4, -20)",
     "awgn(2, 3, bpsk)",
     "dead(bec(2, 0.5))",
+    "packet(0.3, bsc(3, 0.2))",
+    "packet(0.3, bec(1, 0.2))",
+    "packet(0.3, awgn(2))",
     "typewriter(2)",
 ):
     CHANNELS[spec] = channels.parse(spec)

@@ -1,7 +1,8 @@
 """What every channel is: immutable settings and a pure `transmit`."""
 
+import copy
 import dataclasses
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import jax.numpy as jnp
 import numpy as np
@@ -11,7 +12,7 @@ from jax import Array
 from effcom import symbols
 from effcom.checks import Unsupported
 from effcom.noise import Draws, Noise
-from effcom.settings import Settings, traced
+from effcom.settings import Settings
 
 MAX_USES = 2**24
 
@@ -79,6 +80,11 @@ class Channel(Settings):
         (its input is the task's payload, and "heard" is that payload's features or nothing)."""
         return frozenset()
 
+    @property
+    def is_bound(self) -> bool:
+        """False while the channel waits for a payload to give it its spaces."""
+        return True
+
     def bind(self, payload: spaces.Space, power: str) -> "Channel":
         """This channel as a task uses it, given the task's payload and its default power rule."""
         return self
@@ -125,7 +131,15 @@ class Channel(Settings):
 
     def dead(self) -> "Channel":
         """The same spaces and noise, with the input ignored."""
+        from effcom.channels.wrapping import Dead
+
         return Dead(self)
+
+    def _unchecked(self, **changes: Any) -> Self:
+        """`replace` for values that are known to be valid. It reads no file again."""
+        twin = copy.copy(self)
+        vars(twin).update(changes)
+        return twin
 
     def __repr__(self) -> str:
         shown = [
@@ -139,66 +153,3 @@ class Channel(Settings):
 
 def _literal(value: Any) -> str:
     return repr(value.tolist() if isinstance(value, np.ndarray) else value)
-
-
-class Dead(Channel):
-    """Another channel fed a constant message, whatever is sent. It still counts uses and energy."""
-
-    name: ClassVar[str] = "dead"
-    channel: Channel = traced()
-
-    def __post_init__(self) -> None:
-        if not isinstance(self.channel, Channel):
-            raise ValueError(f"dead() takes a channel, as in dead(bsc(n=7, p=0.1)), got {self.channel!r}")
-
-    @property
-    def uses(self) -> int:
-        return self.channel.uses
-
-    @property
-    def input_space(self) -> spaces.Space:
-        return self.channel.input_space
-
-    @property
-    def fields(self) -> dict[str, spaces.Box]:
-        return self.channel.fields
-
-    @property
-    def draws(self) -> Draws:
-        return self.channel.draws
-
-    @property
-    def start_draws(self) -> Draws:
-        return self.channel.start_draws
-
-    @property
-    def traits(self) -> frozenset[str]:
-        return self.channel.traits
-
-    def bind(self, payload: spaces.Space, power: str) -> Channel:
-        return Dead(self.channel.bind(payload, power))
-
-    def start(self, noise: Noise) -> Any:
-        return self.channel.start(noise)
-
-    def transmit(self, state: Any, signal: Signal, noise: Noise) -> tuple[Any, Reception]:
-        on = jnp.ones_like(signal.on, bool)
-        constant = Signal(jnp.zeros_like(signal.message), on, on.astype(jnp.float32), signal.time)
-        state, reception = self.channel.transmit(state, constant, noise)
-        return state, reception._replace(delivered=jnp.zeros_like(reception.delivered))
-
-    def energy(self, message: Array) -> Any:
-        return self.channel.energy(message)
-
-    def capacity(self) -> float:
-        return 0.0
-
-    def letters(self) -> Letters | None:
-        live = self.channel.letters()
-        return live and Letters(np.broadcast_to(live.matrix[0], live.matrix.shape), live.shown)
-
-    def dead(self) -> Channel:
-        return self
-
-    def __repr__(self) -> str:
-        return f"dead({self.channel})"

@@ -37,6 +37,10 @@ class Perfect(Channel):
     def traits(self) -> frozenset[str]:
         return frozenset({"idle", "ack", "payload"})
 
+    @property
+    def is_bound(self) -> bool:
+        return self._payload is not None
+
     def bind(self, payload: spaces.Space, power: str) -> Channel:
         bound = Perfect()
         vars(bound)["_payload"] = _Payload(payload)

@@ -31,6 +31,8 @@ def send(channel: str | Channel, key: int | Array, messages: Any) -> Array:
         messages = np.asarray(messages)
     if isinstance(channel, Perfect):
         return jnp.asarray(messages)
+    if not channel.is_bound:
+        channel = channel.bind(spaces.Box(-np.inf, np.inf, messages.shape[-1:]), "block")
     space = channel.input_space
     shape = symbols.shape(space)
     if shape and messages.shape[-len(shape) :] != shape:

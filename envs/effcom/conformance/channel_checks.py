@@ -58,7 +58,7 @@ def letters_match_the_simulation(channel: Channel) -> None:
     if letters is None:
         return
     sent = _messages(channel, 0)
-    heard = np.asarray(channels.send(channel, 0, sent)).reshape(_MESSAGES, len(channel.fields), channel.uses, -1)
+    heard = np.asarray(channels.send(channel, 0, sent)).reshape(_MESSAGES, letters.shown.shape[1], channel.uses, -1)
     last_sent, last_heard = sent.reshape(_MESSAGES, -1)[:, -1], heard[:, :, -1]
     assert len(letters.matrix) == symbols.radices(channel.input_space)[0]
     for letter, law in enumerate(letters.matrix):
