@@ -45,6 +45,9 @@ __all__ = [
 ]
 
 register("GuidedRobot-v0", "effcom.tasks.control.guided_robot:GuidedRobot", channel="bsc(n=7, p=0.1)")
+register("RemoteCartPole-v0", "effcom.tasks.control.cart_pole:RemoteCartPole", channel="bsc(n=3, p=0.3)")
+register("RemotePendulum-v0", "effcom.tasks.control.pendulum:RemotePendulum", channel="awgn(n=1, snr_db=5)")
+register("RemoteLQG-v0", "effcom.tasks.control.lqg:RemoteLQG", channel="awgn(n=1, snr_db=10)")
 
 register_team("random", "effcom.registry:random_team")
 register_team("obey", "effcom_agents.ladder:obey")
@@ -55,3 +58,4 @@ register_team("aware", "effcom_agents.ladder:aware")
 register_team("tuned", "effcom_agents.ladder:tuned")
 register_team("planned", "effcom_agents.ladder:planned")
 register_team("perfect", "effcom_agents.ladder:perfect", channel="perfect")
+register_team("optimal", "effcom_agents.control.optimal:optimal")
