@@ -28,7 +28,8 @@ class Scene(NamedTuple):
         heard, *rest = np.split(record.output[0], np.cumsum([box.shape[0] for box in channel.fields.values()]))
         if isinstance(channel.input_space, gymnasium.spaces.Discrete) and len(heard) == channel.input_space.n:
             return sent, str(heard.argmax())
-        if not np.isfinite(channel.fields["heard"].high).all() or (heard != heard.round()).any():
+        real = isinstance(channel.input_space, gymnasium.spaces.Box)
+        if real or not np.isfinite(channel.fields["heard"].high).all() or (heard != heard.round()).any():
             return sent, _text(heard)
         arrived = dict(zip(list(channel.fields)[1:], rest, strict=False)).get("arrived", True)
         return sent, "".join(np.where(arrived, heard.astype(int).astype(str), "?"))

@@ -13,7 +13,7 @@ from effcom.tasks.control.matrices import times
 from effcom.teams import Policy, Team
 
 # Many gains balance a noiseless cart. These came from a cross-entropy search for the longest episodes
-# with 15%, 21.6% and 30% of the moves flipped, on seeds from 1000.
+# with 15%, 21.6% and 30% of the moves flipped, on seeds from 1000. Adding cubic terms gained nothing.
 _GAINS = (0.016, 0.036, 1.0, 0.204)
 
 

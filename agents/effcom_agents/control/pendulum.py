@@ -14,8 +14,8 @@ from effcom.settings import traced
 from effcom.tasks.control.pendulum import MAX_SPEED, MAX_TORQUE, RemotePendulum, World, swing
 from effcom.teams import Policy, Team
 
-_SIDE = 301  # odd, so that upright and at rest is a grid point
-_SWEEPS = 150  # slots of lookahead; a swing up takes about 60
+_SIDE = 501  # odd, so that upright and at rest is a grid point; 901 gains 0.2 in return for 8 times the work
+_SWEEPS = 100  # slots of lookahead; a swing up takes about 60
 _PLANNED, _PLAYED = 7, 41  # torques tried while the values settle, and then for the table
 
 

@@ -20,15 +20,15 @@ def _samples(space: gym.Space, count: int) -> Iterator[Any]:
     return itertools.cycle([space.sample() for _ in range(count)])
 
 
-def our_rollout() -> Contender:
-    game, key = effcom.make(ROBOT), jax.random.key(0)
+def our_rollout(id: str) -> Contender:
+    game, key = effcom.make(id), jax.random.key(0)
     return Contender(lambda: jax.block_until_ready(effcom.rollout(game, "random", key, LANES, SLOTS)), LANES * SLOTS)
 
 
-def gymnax_rollout(key_type: str | None) -> Contender:
+def gymnax_rollout(id: str, key_type: str | None) -> Contender:
     import gymnax
 
-    env, settings = gymnax.make("FourRooms-misc")
+    env, settings = gymnax.make(id)
 
     def one_step(states: Any, key: jax.Array) -> tuple[Any, Any]:
         action_key, step_key = jax.random.split(key)

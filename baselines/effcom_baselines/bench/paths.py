@@ -21,6 +21,18 @@ class Path(NamedTuple):
     beside: Builders | None = None  # reported, but not what the target is set against
 
 
+def _against_gymnax(target: float, name: str, ours: str, theirs: str) -> Path:
+    peer = f"gymnax {theirs.partition('-')[0]}"
+    return Path(
+        "slots",
+        target,
+        {f"{name}, 4,096 envs": partial(environments.our_rollout, ours)},
+        {peer: partial(environments.gymnax_rollout, theirs, None)},
+        needs=("gymnax",),
+        beside={f"{peer}, Philox keys": partial(environments.gymnax_rollout, theirs, "philox4x32")},
+    )
+
+
 PATHS = {
     "bsc": Path(
         "bits",
@@ -36,14 +48,8 @@ PATHS = {
         {"komm": links.komm_awgn, "Sionna": links.sionna_awgn},
         needs=("komm", "sionna"),
     ),
-    "rollout": Path(
-        "slots",
-        3,
-        {"rollout, 4,096 envs": environments.our_rollout},
-        {"gymnax FourRooms": partial(environments.gymnax_rollout, None)},
-        needs=("gymnax",),
-        beside={"gymnax FourRooms, Philox keys": partial(environments.gymnax_rollout, "philox4x32")},
-    ),
+    "rollout": _against_gymnax(3, "rollout", ROBOT, "FourRooms-misc"),
+    "cartpole": _against_gymnax(2, "RemoteCartPole rollout", "RemoteCartPole-v0", "CartPole-v1"),
     "gym": Path(
         "steps",
         0.3,

@@ -10,7 +10,7 @@ def wrapped(angle: Any) -> Any:
 
 
 def sin_cos(angle: Any) -> tuple[Any, Any]:
-    """For an angle from -pi to pi, to within 5e-7. The series are those of half the angle, where they are short."""
+    """For an angle from -pi to pi, to within 1e-6. The series are those of half the angle, where they are short."""
     square, sine, cosine = angle * angle / 4, 1.0, 1.0
     for power in range(12, 0, -2):
         sine = 1 - sine * square * (1 / (power * (power + 1)))

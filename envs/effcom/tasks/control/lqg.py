@@ -95,7 +95,7 @@ class RemoteLQG(RemoteControl):
         return self.draws
 
     def start(self, noise: Noise) -> World:
-        return World(times(self.sigma, noise.normal).astype(jnp.float32).clip(-self.bound, self.bound), jnp.int32(0))
+        return World(times(self.sigma, noise.normal).clip(-self.bound, self.bound).astype(jnp.float32), jnp.int32(0))
 
     def look(self, world: World) -> Mapping[str, Array]:
         return {"x": world.x}
