@@ -8,6 +8,7 @@ from jax import Array
 
 from effcom import symbols
 from effcom.channels import Channel, Signal
+from effcom.channels.sending import first_state, receive
 from effcom.noise import Draws, Noise
 from effcom.task import Gate, Link, Report
 
@@ -33,7 +34,7 @@ def start(link: Link, channel: Channel, noise: Noise) -> LinkState:
     senders, receivers = len(link.senders), len(link.receivers)
     width = sum(map(symbols.width, channel.fields.values()))
     return LinkState(
-        channel=jax.vmap(channel.start)(_by_receiver(link, noise)),
+        channel=jax.vmap(lambda own: first_state(channel, own, senders))(_by_receiver(link, noise)),
         messages=jnp.stack([symbols.zero(channel.input_space)] * senders),
         output=jnp.zeros((receivers, width), jnp.float32),
         arrived=jnp.zeros(receivers, bool),
@@ -53,21 +54,14 @@ def deliver(
     sent = jnp.broadcast_to(gate.on, senders)
     gains = jnp.broadcast_to(jnp.asarray(gate.gain * gate.power, jnp.float32), (receivers, senders))
 
-    def receive(channel_state: Any, gain: Array, own_noise: Noise) -> tuple[Any, ...]:
+    def to_receiver(channel_state: Any, gain: Array, own_noise: Noise) -> tuple[Any, ...]:
         inputs = (messages, sent & (gain > 0), gain)
         if "multiple-access" not in channel.traits:
             inputs = jax.tree.map(lambda value: value[0], inputs)
-        channel_state, reception = channel.transmit(channel_state, Signal(*inputs, time), own_noise)
-        sent_at = time if reception.sent_at is None else reception.sent_at
-        return (
-            channel_state,
-            jnp.where(reception.arrived, reception.output, 0).astype(jnp.float32),
-            jnp.asarray(reception.arrived, bool),
-            jnp.broadcast_to(reception.delivered, senders),
-            jnp.broadcast_to(sent_at, senders).astype(jnp.float32),
-        )
+        channel_state, (output, arrived, *reports) = receive(channel, channel_state, Signal(*inputs, time), own_noise)
+        return channel_state, output.astype(jnp.float32), arrived, *(report.reshape(senders) for report in reports)
 
-    received = jax.vmap(receive)(state.channel, gains, _by_receiver(link, noise))
+    received = jax.vmap(to_receiver)(state.channel, gains, _by_receiver(link, noise))
     channel_state, output, arrived, delivered, sent_at = received
     energy = jnp.where(sent, gate.power * jax.vmap(channel.energy)(messages), 0).astype(jnp.float32)
     return LinkState(channel_state, messages, output, arrived, Report(sent, energy, delivered, sent_at))

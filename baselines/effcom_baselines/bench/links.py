@@ -5,7 +5,7 @@ import itertools
 import jax
 import numpy as np
 
-from effcom import channels
+from effcom import channels, symbols
 from effcom_baselines.bench.timing import Contender
 
 BITS, REALS = 2**22, 2**23
@@ -22,7 +22,7 @@ def _reals() -> np.ndarray:
 
 
 def _ours(channel: channels.Channel, values: np.ndarray) -> Contender:
-    messages, seeds = jax.device_put(values.reshape(-1, channel.uses)), itertools.count()
+    messages, seeds = jax.device_put(values.reshape(-1, symbols.width(channel.input_space))), itertools.count()
     return Contender(lambda: channels.send(channel, next(seeds), messages).block_until_ready(), values.size)
 
 
@@ -32,6 +32,10 @@ def our_bsc(n: int) -> Contender:
 
 def our_awgn(n: int) -> Contender:
     return _ours(channels.awgn(n, SNR_DB), _reals()[: REALS // n * n])
+
+
+def our_rayleigh(n: int, coherence: int) -> Contender:
+    return _ours(channels.rayleigh(n, SNR_DB, coherence=coherence), _reals()[: REALS // (2 * n) * 2 * n])
 
 
 def komm_bsc() -> Contender:
@@ -60,5 +64,20 @@ def sionna_awgn() -> Contender:
     import torch
     from sionna.phy.channel import AWGN
 
-    channel, symbols = AWGN(), torch.tensor(_reals().view(np.complex64))
-    return Contender(lambda: channel(symbols, 2 * _NOISE_POWER), REALS)
+    channel, sent = AWGN(), torch.tensor(_reals().view(np.complex64))
+    return Contender(lambda: channel(sent, 2 * _NOISE_POWER), REALS)
+
+
+def sionna_rayleigh(coherence: int) -> Contender:
+    """From its parts, since `FlatFadingChannel` is slower: it takes a matrix product for each symbol."""
+    import torch
+    from sionna.phy.channel import AWGN, GenerateFlatFadingChannel
+
+    noise, draw = AWGN(), GenerateFlatFadingChannel(1, 1)
+    sent = torch.tensor(_reals().view(np.complex64)).reshape(-1, coherence)
+
+    def call() -> tuple[torch.Tensor, torch.Tensor]:
+        fades = draw(len(sent))[:, 0]
+        return noise(fades * sent, _NOISE_POWER), fades
+
+    return Contender(call, REALS)

@@ -36,6 +36,16 @@ PATHS = {
         {"komm": links.komm_awgn, "Sionna": links.sionna_awgn},
         needs=("komm", "sionna"),
     ),
+    **{
+        name: Path(
+            "reals",
+            2,
+            {f"rayleigh, words of {n}, fades of {span}": partial(links.our_rayleigh, n, span) for n in (8, 1024)},
+            {f"Sionna, fades of {span}": partial(links.sionna_rayleigh, span)},
+            needs=("sionna",),
+        )
+        for name, span in (("rayleigh", 1), ("rayleigh-block", 8))
+    },
     "rollout": Path(
         "slots",
         3,

@@ -2,19 +2,23 @@
 
 import copy
 import dataclasses
+import itertools
 from typing import Any, ClassVar, NamedTuple, Self
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from gymnasium import spaces
 from jax import Array
 
-from effcom import symbols
+from effcom import checks, specs, symbols
+from effcom.channels.letters import Letters, letter_likelihoods
 from effcom.checks import Unsupported
 from effcom.noise import Draws, Noise
 from effcom.settings import Settings
 
 MAX_USES = 2**24
+_MAX_LITERAL = specs.MAX_LENGTH * 9 // 10  # leaves room for the rest of a repr
 
 
 class Signal(NamedTuple):
@@ -33,17 +37,23 @@ class Reception(NamedTuple):
     sent_at: Any = None  # when that message was sent, if not now
 
 
-class Letters(NamedTuple):
-    """One use of a finite channel. A slot's uses are numbered as words, first use most significant."""
-
-    matrix: np.ndarray  # f64[inputs, outputs]: P(output | input)
-    shown: np.ndarray  # [outputs, fields, width]: what each output letter puts in each field
-
-
 class Channel(Settings):
     """Subclass this with settings as fields, then pass the class to `effcom.channels.register`."""
 
     name: ClassVar[str]
+
+    def __new__(cls, *args: Any, **settings: Any) -> Any:
+        """A pair in place of a traced number is a range, from which each episode draws."""
+        fields = [field for field in dataclasses.fields(cls) if field.init]
+        given = dict(zip((field.name for field in fields), args, strict=False))
+        numbers = [field.name for field in fields if field.metadata.get("traced") and isinstance(field.default, float)]
+        ranged = [name for name in numbers if isinstance((given | settings).get(name), tuple | list)]
+        # A call with surplus or repeated arguments is left for `__init__` to refuse.
+        if not ranged or len(given | settings) < len(args) + len(settings):
+            return super().__new__(cls)
+        from effcom.channels.ranges import Ranged
+
+        return Ranged.of(cls, given | settings, ranged)
 
     @property
     def uses(self) -> int:
@@ -61,6 +71,12 @@ class Channel(Settings):
         return {"heard": symbols.feature_space(self.input_space)}
 
     @property
+    def output_space(self) -> spaces.Space:
+        """The space whose features are "heard". It decides which channels can follow this one."""
+        heard = self.fields["heard"]
+        return self.input_space if heard == symbols.feature_space(self.input_space) else heard
+
+    @property
     def sender_fields(self) -> dict[str, spaces.Box]:
         """What a sender knows of the channel before it sends. `tell` gives the values."""
         return {}
@@ -76,8 +92,9 @@ class Channel(Settings):
     @property
     def traits(self) -> frozenset[str]:
         """Any of "idle" (silence is an input), "ack" (`delivered` has a meaning), "multiple-access"
-        (it takes several senders), "memory" (uses depend on each other), "average-power" and "payload"
-        (its input is the task's payload, and "heard" is that payload's features or nothing)."""
+        (it takes several senders), "memory" (uses depend on each other), "delay" (a message may arrive in a
+        later slot), "average-power" and "payload" (its input is the task's payload, and "heard" is that
+        payload's features or nothing)."""
         return frozenset()
 
     @property
@@ -101,8 +118,14 @@ class Channel(Settings):
         return jnp.zeros(0, jnp.float32)
 
     def likelihoods(self, output: Array, words: Array, uses: np.ndarray) -> Array:
-        """f32[words]: the log-likelihood of each word, up to a constant, from the uses that the mask picks."""
-        raise Unsupported(f"{self} has no `letters` and no `likelihoods`, so no decoder is known for it")
+        """f32[words]: the log-likelihood of each word, up to a constant, from the uses that the mask picks.
+
+        Words are taken to be within the power limit, and to be sent at unit gain.
+        """
+        letters = self.letters()
+        if letters is None:
+            raise Unsupported(f"{self} has no `letters` and no `likelihoods`, so no decoder is known for it")
+        return letter_likelihoods(letters, output, words, uses)
 
     @property
     def pilots(self) -> np.ndarray:
@@ -135,6 +158,26 @@ class Channel(Settings):
 
         return Dead(self)
 
+    def all_setting_names(self) -> list[str]:
+        """The settings of this channel and of those inside it."""
+        inner = [value.all_setting_names() for value in self.settings().values() if isinstance(value, Channel)]
+        return list(dict.fromkeys(itertools.chain(self.settings(), *inner)))
+
+    def with_setting(self, name: str, value: Any) -> "Channel":
+        """This channel with a setting changed, wherever it occurs in it or in those inside it."""
+        checks.choice("setting", name, self.all_setting_names())
+        changes = {
+            key: inner.with_setting(name, value)
+            for key, inner in self.settings().items()
+            if isinstance(inner, Channel) and name in inner.all_setting_names()
+        }
+        return self.replace(**changes | ({name: value} if name in self.settings() else {}))
+
+    @property
+    def nominal(self) -> Self:
+        """The settings that a receiver may rely on: where a number was drawn from a range, its midpoint."""
+        return vars(self).get("_nominal", self)
+
     def _unchecked(self, **changes: Any) -> Self:
         """`replace` for values that are known to be valid. It reads no file again."""
         twin = copy.copy(self)
@@ -142,14 +185,31 @@ class Channel(Settings):
         return twin
 
     def __repr__(self) -> str:
+        return self._spec(self.settings())
+
+    def _spec(self, settings: dict[str, Any]) -> str:
         shown = [
             f"{field.name}={_literal(value)}"
             for field in dataclasses.fields(self)
-            for value in [getattr(self, field.name)]
-            if field.init and (field.name == "n" or field.metadata.get("traced") or value != field.default)
+            if (value := settings.get(field.name)) is not None or (field.init and field.default is not None)
+            if field.name == "n" or field.metadata.get("traced") or value != field.default
         ]
         return f"{self.name}({', '.join(shown)})"
 
 
+def is_traced(value: Any) -> bool:
+    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(value))
+
+
 def _literal(value: Any) -> str:
-    return repr(value.tolist() if isinstance(value, np.ndarray) else value)
+    return repr(value.tolist() if isinstance(value, np.ndarray | Array) and not is_traced(value) else value)
+
+
+def fits_a_spec(name: str, values: np.ndarray, remedy: str) -> np.ndarray:
+    """Saved teams and results name a channel by its repr, so an array must be short enough to parse back."""
+    if values.size > _MAX_LITERAL or len(_literal(values)) > _MAX_LITERAL:
+        raise ValueError(
+            f"{name} may take {_MAX_LITERAL:,} characters to write out, "
+            f"and these {values.size:,} numbers take more: {remedy}"
+        )
+    return values

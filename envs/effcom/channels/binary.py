@@ -10,6 +10,7 @@ from jax import Array
 
 from effcom import checks
 from effcom.channels.base import MAX_USES, Channel, Letters, Reception, Signal
+from effcom.channels.letters import shown_letters
 from effcom.noise import Draws, Noise
 from effcom.settings import traced
 
@@ -26,7 +27,7 @@ def flip_bits(signal: Signal, flips: Array) -> Reception:
 
 
 def flip_letters(p: float) -> Letters:
-    return Letters(np.array([[1 - p, p], [p, 1 - p]]), np.array([[[0.0]], [[1.0]]]))
+    return Letters((1 - p) * np.eye(2) + p * np.eye(2)[::-1], shown_letters(2))
 
 
 class _MemorylessBinary(Channel):
@@ -47,7 +48,10 @@ class _MemorylessBinary(Channel):
 
 
 class BinarySymmetric(_MemorylessBinary):
-    """Flips each of `n` bits with probability `p`. Capacity: 1 - H(p)."""
+    """Flips each of `n` bits with probability `p`.
+
+    Capacity: 1 - H(p).
+    """
 
     name: ClassVar[str] = "bsc"
 
@@ -68,10 +72,35 @@ class BinarySymmetric(_MemorylessBinary):
         return self.replace(n=1)
 
 
-class BinaryErasure(_MemorylessBinary):
-    """Erases each of `n` bits with probability `p`. Capacity: 1 - p.
+class ZChannel(_MemorylessBinary):
+    """Turns each 1 among `n` bits into a 0 with probability `p`. A 0 always gets through.
 
-    The output is the `n` bits, 0 where erased, then `n` flags that say which arrived.
+    Capacity: log2(1 + (1 - p) p^(p / (1 - p))).
+    """
+
+    name: ClassVar[str] = "z"
+
+    @property
+    def traits(self) -> frozenset[str]:
+        return frozenset({"ack"})
+
+    def transmit(self, state: Any, signal: Signal, noise: Noise) -> tuple[Any, Reception]:
+        return state, flip_bits(signal, (signal.message != 0) & (noise.uniform < self.p))
+
+    def capacity(self) -> float:
+        return math.log2(1 + (1 - self.p) * self.p ** (self.p / (1 - self.p))) if self.p < 1 else 0.0
+
+    def letters(self) -> Letters:
+        return Letters((1 - self.p) * np.eye(2) + self.p * np.array([1, 0]), shown_letters(2))
+
+    def single_use(self) -> Channel:
+        return self.replace(n=1)
+
+
+class BinaryErasure(_MemorylessBinary):
+    """Erases each of `n` bits with probability `p`.
+
+    The output is the `n` bits, 0 where erased, then `n` flags that say which arrived. Capacity: 1 - p.
     """
 
     name: ClassVar[str] = "bec"
@@ -93,5 +122,5 @@ class BinaryErasure(_MemorylessBinary):
         return 1 - self.p
 
     def letters(self) -> Letters:
-        matrix = np.array([[1 - self.p, 0, self.p], [0, 1 - self.p, self.p]])
+        matrix = (1 - self.p) * np.eye(2, 3) + self.p * np.array([0, 0, 1])
         return Letters(matrix, np.array([[0.0, 1.0], [1.0, 1.0], [0.0, 0.0]])[..., None])

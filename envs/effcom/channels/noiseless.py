@@ -1,14 +1,19 @@
 import dataclasses
+import functools
 import math
 from typing import Any, ClassVar
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from gymnasium import spaces
+from jax import Array
 
 from effcom import symbols
 from effcom.channels.base import Channel, Letters, Reception, Signal
 from effcom.noise import Noise
+
+_UNLIKELY = 1e12  # nats for each unit of squared distance
 
 
 @dataclasses.dataclass(frozen=True)
@@ -22,7 +27,10 @@ class _Payload:
 
 
 class Perfect(Channel):
-    """Carries the task's payload itself, once a slot and without error."""
+    """Carries the task's payload itself, once a slot and without error.
+
+    It has no settings. Symbols are heard one-hot. Capacity: log2 of the number of payloads.
+    """
 
     name: ClassVar[str] = "perfect"
     _payload: _Payload | None = dataclasses.field(default=None, init=False)
@@ -49,6 +57,12 @@ class Perfect(Channel):
     def transmit(self, state: Any, signal: Signal, noise: Noise) -> tuple[Any, Reception]:
         heard = symbols.features(self.input_space, signal.message)
         return state, Reception(heard, arrived=jnp.asarray(signal.on), delivered=signal.on)
+
+    def likelihoods(self, output: Array, words: Array, uses: np.ndarray) -> Array:
+        """Words that differ from the output are ranked by their distance from it."""
+        features = jax.vmap(functools.partial(symbols.features, self.input_space))(words)
+        distance = ((features - output) ** 2).sum(1)
+        return jnp.where(uses[0], -_UNLIKELY * distance, 0)
 
     def capacity(self) -> float:
         finite = self._payload is not None and symbols.is_finite(self.input_space)

@@ -26,8 +26,11 @@ class Packets(Wrapper):
 
     @property
     def fields(self) -> dict[str, spaces.Box]:
-        inner = {name: spaces.Box(box.low.clip(max=0), box.high.clip(min=0)) for name, box in self.inner.fields.items()}
-        return inner if "arrived" in inner else inner | {"arrived": spaces.Box(0, 1, (1,))}
+        fields: dict[str, spaces.Box] = {
+            name: spaces.Box(box.low.clip(max=0), box.high.clip(min=0)) for name, box in self.inner.fields.items()
+        }
+        fields.setdefault("arrived", spaces.Box(0, 1, (1,)))
+        return fields
 
     @property
     def traits(self) -> frozenset[str]:
@@ -49,6 +52,12 @@ class Packets(Wrapper):
             output = jnp.append(output, jnp.any(signal.on))
         # An inner flag overrules `signal.on`: a delayed packet may arrive while its sender is silent.
         return state, only_if(self._has_arrived(output), reception._replace(output=output))
+
+    def pack_or_lose(self, state: Any, signal: Signal, noise: Noise, loss: Any) -> tuple[Any, Reception]:
+        """`noise` is the inner channel's, and one more uniform variate."""
+        inner, own = split(noise, self.inner.draws)
+        state, packet = self.pack(state, signal, inner)
+        return state, only_if(own.uniform[0] >= loss, packet)
 
     def likelihoods(self, output: Array, words: Array, uses: np.ndarray) -> Array:
         inner = output if "arrived" in self.inner.fields else output[:-1]
@@ -82,9 +91,7 @@ class PacketErasure(Packets):
         return joined(self.channel.draws, Draws(uniform=1))
 
     def transmit(self, state: Any, signal: Signal, noise: Noise) -> tuple[Any, Reception]:
-        inner, own = split(noise, self.channel.draws)
-        state, packet = self.pack(state, signal, inner)
-        return state, only_if(own.uniform[0] >= self.loss, packet)
+        return self.pack_or_lose(state, signal, noise, self.loss)
 
     def capacity(self) -> float:
         return self._capacity_after(self.loss)

@@ -11,7 +11,7 @@ from gymnasium import spaces
 from jax import Array, lax
 
 from effcom import noise, symbols
-from effcom.channels.base import Channel, Signal
+from effcom.channels.base import Channel, Reception, Signal
 from effcom.channels.catalogue import parse
 from effcom.channels.noiseless import Perfect
 from effcom.compiling import unfused, wide_jit
@@ -27,26 +27,71 @@ def send(channel: str | Channel, key: int | Array, messages: Any) -> Array:
     Works under `jit`, `vmap` and `grad`. NumPy input is checked; in a JAX array any non-zero bit is 1.
     """
     channel = parse(channel)
-    if not isinstance(messages, jax.Array):
-        messages = np.asarray(messages)
     if isinstance(channel, Perfect):
         return jnp.asarray(messages)
+    return _send(*_checked(channel, key, messages))
+
+
+def send_slots(channel: str | Channel, key: int | Array, messages: Any, on: Any = True) -> Reception:
+    """One message a slot, with the channel's state carried along. Slots are the last of the leading axes.
+
+    `on` is False for silence, and has the messages' leading axes or broadcasts to them. Time counts slots from 0.
+    """
+    channel, key, messages = _checked(parse(channel), key, messages)
+    leading = messages.shape[: messages.ndim - len(symbols.shape(channel.input_space))]
+    if len(leading) <= ("multiple-access" in channel.traits):
+        raise ValueError(f"send_slots needs an axis over the slots, got messages of shape {messages.shape}")
+    if on is not True and "idle" not in channel.traits:
+        raise ValueError(f"{channel} has no idle symbol, so a sender cannot be silent")
+    return _send_slots(channel, key, messages, jnp.broadcast_to(jnp.asarray(on, bool), leading))
+
+
+def first_state(channel: Channel, noise: Noise, senders: int) -> Any:
+    """`channel.start`, with room for each sender's report in a queue, whose size the channel alone cannot know."""
+    state = channel.start(noise)
+    if not {"multiple-access", "delay"} <= channel.traits:
+        return state
+    signal = Signal(
+        jnp.stack([symbols.zero(channel.input_space)] * senders), jnp.ones(senders, bool), jnp.ones(senders)
+    )
+    later, _ = jax.eval_shape(channel.transmit, state, signal, Noise(*map(jnp.zeros, channel.draws)))
+    return jax.tree.map(lambda part, full: jnp.broadcast_to(part, full.shape), state, later)
+
+
+def receive(channel: Channel, state: Any, signal: Signal, noise: Noise) -> tuple[Any, Reception]:
+    """`channel.transmit`, with the output blanked unless it arrived, and the reports filled in for each sender."""
+    state, (output, arrived, delivered, sent_at) = channel.transmit(state, signal, noise)
+    senders = jnp.shape(signal.on)
+    return state, Reception(
+        output=jnp.where(arrived, output, jnp.zeros_like(output)),
+        arrived=jnp.asarray(arrived, bool),
+        delivered=jnp.broadcast_to(delivered, senders),
+        sent_at=jnp.broadcast_to(signal.time if sent_at is None else sent_at, senders).astype(jnp.float32),
+    )
+
+
+def _checked(channel: Channel, key: int | Array, messages: Any) -> tuple[Channel, Any, Any]:
+    if not isinstance(messages, jax.Array):
+        messages = np.asarray(messages)
     if not channel.is_bound:
         channel = channel.bind(spaces.Box(-np.inf, np.inf, messages.shape[-1:]), "block")
     space = channel.input_space
     shape = symbols.shape(space)
     if shape and messages.shape[-len(shape) :] != shape:
         raise ValueError(f"{channel} takes messages whose shape ends in {shape}, got {messages.shape}")
+    if "multiple-access" in channel.traits and messages.ndim == len(shape):
+        raise ValueError(f"{channel} takes messages with an axis over the senders, got shape {messages.shape}")
     if messages.size >= 2**30:
         raise ValueError(f"send takes under 2**30 symbols a call, got {messages.size:,}")
+    if messages.dtype.kind not in "biuf" and not jnp.issubdtype(messages.dtype, jnp.floating):
+        hint = ": give a complex symbol as its real part, then its imaginary part" * (messages.dtype.kind == "c")
+        raise ValueError(f"{channel} takes real numbers, got {messages.dtype}{hint}")
     if isinstance(messages, np.ndarray) and messages.size:
         _check_values(channel, space, messages)
-    return _send(channel, key if isinstance(key, jax.Array) else noise.seed_words(key), messages)
+    return channel, key if isinstance(key, jax.Array) else noise.seed_words(key), messages
 
 
 def _check_values(channel: Channel, space: spaces.Space, messages: np.ndarray) -> None:
-    if messages.dtype.kind not in "biuf":
-        raise ValueError(f"{channel} takes real numbers, got {messages.dtype}")
     low, high = messages.min(), messages.max()
     if not symbols.is_finite(space):
         if not -1e15 < float(low) <= float(high) < 1e15:  # so that their power is finite too
@@ -75,27 +120,52 @@ def _send(channel: Channel, key: Array, messages: Array) -> Array:
     return unfused(by_symbol, words[0]).reshape(messages.shape)
 
 
+def _table(words: Array, stream: int, rows: int, draws: Draws) -> Noise:
+    """Noise with a leading axis of `rows`."""
+
+    def variates(kind: int, count: int, shape: Callable[[tuple[Array, ...]], Array]) -> Array:
+        if rows * count >= 2**32:
+            raise ValueError(f"one call may draw under 2**32 variates, and this needs {rows * count:,}")
+
+        def flat() -> Array:
+            return shape(noise.philox((words[0], words[1]), (0, 0, 2 * stream + kind, lax.iota(U32, rows * count))))
+
+        # Fused into a loop over short words, the draw would leave its vectors half empty.
+        return (unfused(flat, words[0]) if 1 < count < _LONG_WORD else flat()).reshape(rows, count)
+
+    return Noise(variates(0, draws.uniform, noise.to_uniform), variates(1, draws.normal, noise.to_normal))
+
+
 def _send_each(channel: Channel, words: Array, messages: Array) -> Array:
     shape = symbols.shape(channel.input_space)
     one = shape if "multiple-access" not in channel.traits else messages.shape[-len(shape) - 1 :]
     batch = messages.shape[: messages.ndim - len(one)]
     rows = math.prod(batch)
 
-    def table(stream: int, draws: Draws) -> Noise:
-        def variates(kind: int, count: int, shape: Callable[[tuple[Array, ...]], Array]) -> Array:
-            def flat() -> Array:
-                return shape(noise.philox((words[0], words[1]), (0, 0, 2 * stream + kind, lax.iota(U32, rows * count))))
-
-            # Fused into a loop over short words, the draw would leave its vectors half empty.
-            return (unfused(flat, words[0]) if 1 < count < _LONG_WORD else flat()).reshape(rows, count)
-
-        return Noise(variates(0, draws.uniform, noise.to_uniform), variates(1, draws.normal, noise.to_normal))
-
     def transmit(message: Array, start: Noise, slot: Noise) -> Array:
         on = jnp.ones(one[: len(one) - len(shape)], bool)
-        signal = Signal(message, on, on.astype(jnp.float32))
-        _, reception = channel.transmit(channel.start(start), signal, slot)
-        return jnp.where(reception.arrived, reception.output, jnp.zeros_like(reception.output))
+        return receive(channel, channel.start(start), Signal(message, on, on.astype(jnp.float32)), slot)[1].output
 
-    heard = jax.vmap(transmit)(messages.reshape(rows, *one), table(0, channel.start_draws), table(1, channel.draws))
+    drawn = _table(words, 0, rows, channel.start_draws), _table(words, 1, rows, channel.draws)
+    heard = jax.vmap(transmit)(messages.reshape(rows, *one), *drawn)
     return heard.reshape(*batch, heard.shape[-1]).astype(messages.dtype if heard.dtype == bool else heard.dtype)
+
+
+@jax.jit
+def _send_slots(channel: Channel, key: Array, messages: Array, on: Array) -> Reception:
+    words, axis = noise.as_seed(key), on.ndim - 1 - ("multiple-access" in channel.traits)
+    batch, slots = on.shape[:axis], on.shape[axis]
+    rows = math.prod(batch)
+
+    def one_slot(state: Any, inputs: tuple[Signal, Noise]) -> tuple[Any, Reception]:
+        return receive(channel, state, *inputs)
+
+    def episode(messages: Array, on: Array, start: Noise, drawn: Noise) -> Reception:
+        signals = Signal(messages, on, on.astype(jnp.float32), jnp.arange(slots, dtype=jnp.float32))
+        return lax.scan(one_slot, first_state(channel, start, on.shape[-1]), (signals, drawn))[1]
+
+    drawn = Noise(*(v.reshape(rows, slots, v.shape[1]) for v in _table(words, 1, rows * slots, channel.draws)))
+    messages, on = (part.reshape(rows, *part.shape[axis:]) for part in (messages, on))
+    received = jax.vmap(episode)(messages, on, _table(words, 0, rows, channel.start_draws), drawn)
+    received = received._replace(output=received.output.astype(jnp.float32))
+    return jax.tree.map(lambda part: part.reshape(*batch, *part.shape[1:]), received)

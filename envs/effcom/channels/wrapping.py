@@ -28,10 +28,8 @@ def joined(first: Draws, second: Draws) -> Draws:
 
 def split(noise: Noise, first: Draws) -> tuple[Noise, Noise]:
     """The noise for each of two `joined` draws."""
-    uniform, normal = noise
-    return Noise(uniform[: first.uniform], normal[: first.normal]), Noise(
-        uniform[first.uniform :], normal[first.normal :]
-    )
+    head = Noise(noise.uniform[: first.uniform], noise.normal[: first.normal])
+    return head, Noise(noise.uniform[first.uniform :], noise.normal[first.normal :])
 
 
 class Wrapper(Channel):
@@ -55,6 +53,10 @@ class Wrapper(Channel):
     @property
     def fields(self) -> dict[str, spaces.Box]:
         return self.inner.fields
+
+    @property
+    def output_space(self) -> spaces.Space:
+        return self.inner.output_space
 
     @property
     def sender_fields(self) -> dict[str, spaces.Box]:

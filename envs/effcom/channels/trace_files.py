@@ -1,0 +1,171 @@
+"""Reads one column of numbers from a CSV file, as people and spreadsheets save them."""
+
+import csv
+import io
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from effcom import checks
+
+MAX_VALUES = 1_000_000
+MAX_BYTES = 2**26
+_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?")
+_MISSING = re.compile(r"#[a-z/0]+[!?]?|n/?a|nan|null|none|[+-]?inf|[-?.]+")
+_SUMMARY = re.compile(r"((grand |sub)?totals?|sum|average|mean|median|min|max)\W*")
+_TOP = 100  # rows among which the header and the delimiter are looked for
+_TOP_CHARACTERS = 2**16
+_DELIMITERS = ";\t|,"  # the comma comes last, since it may be a decimal mark
+
+Row = tuple[int, list[str]]  # a line's number and its cells
+
+
+class Table(NamedTuple):
+    header: list[str]  # empty if there is none
+    rows: list[Row]
+    place: int  # of the column to read
+
+
+class Quantity(NamedTuple):
+    name: str  # the column that is read by default
+    low: float
+    high: float
+    units: dict[str, int]  # what may follow a number, and the power of ten that it stands for
+    words: dict[str, float]
+
+    def number(self, cell: str) -> float | None:
+        """A comma is a decimal mark: no quantity reaches a thousand."""
+        text, power = cell.lstrip("'").replace("\N{MINUS SIGN}", "-"), 0
+        for unit, exponent in self.units.items():
+            if text.endswith(unit):
+                text, power = text.removesuffix(unit).rstrip(), exponent
+        if not _NUMBER.fullmatch(text):
+            return self.words.get(text)
+        digits, _, exponent_text = text.replace(",", ".").partition("e")
+        return float(f"{digits}e{int(exponent_text or 0) + power}") + 0.0  # so that -0 is 0
+
+
+def read_column(path: str, column: str | int | None, quantity: Quantity) -> np.ndarray:
+    """f64[values]. Errors name the file, the line, the value and the fix."""
+    try:
+        text = _text(Path(path))
+        name = quantity.name if column is None else column
+        found = _under_header(text, _plain(name)) if isinstance(name, str) else None
+        return _values(found or _by_place(text, column, quantity), quantity)
+    except (ValueError, csv.Error) as error:
+        raise ValueError(f"cannot read the trace {path}: {error}") from None
+
+
+def _text(path: Path) -> str:
+    if not path.is_file():
+        raise ValueError(f"there is no file {path.absolute()}")
+    if path.stat().st_size > MAX_BYTES:
+        raise ValueError(f"it is larger than {MAX_BYTES >> 20} MiB: keep only the column and rows that you need")
+    data = path.read_bytes()
+    try:
+        text = data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise ValueError(f'line {line} has the byte {data[error.start]:#x}: save the file as "CSV UTF-8"') from None
+    if "\0" in text:
+        raise ValueError('it holds zero bytes, as UTF-16 and workbooks do: save the file as "CSV UTF-8"')
+    return text.rstrip("\x1a")
+
+
+def _plain(cell: str) -> str:
+    return " ".join(cell.split()).casefold()
+
+
+def _rows(text: str, delimiter: str, most: int = MAX_VALUES + _TOP + 1) -> list[Row]:
+    """Without empty rows, comments, and empty cells at the end of a row."""
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+    rows: list[Row] = []
+    line = 1
+    for raw in reader:
+        cells = [_plain(cell) for cell in raw]
+        while cells and not cells[-1]:
+            cells.pop()
+        if cells and not cells[0].startswith(("# ", "sep=")):
+            if any(cell.count("\n") > 1 and re.search(r"\n[^\n]*\d\s*\n", cell) for cell in raw):
+                raise ValueError(f"line {line} has a quoted cell that swallows the lines after it: close its quote")
+            rows.append((line, cells))
+        if len(rows) == most:
+            break
+        line = reader.line_num + 1
+    return rows
+
+
+def _under_header(text: str, name: str) -> Table | None:
+    """The column with this name, if there is one."""
+    headers = [
+        (delimiter, index, len(cells))
+        for delimiter in _DELIMITERS
+        for index, (_, cells) in enumerate(_rows(text[:_TOP_CHARACTERS], delimiter, _TOP))
+        if name in cells
+    ]
+    if not headers:
+        return None
+    # The widest one, since a title may be the same word.
+    delimiter, index, _ = max(headers, key=lambda header: header[2])
+    (line, header), *rows = _rows(text, delimiter)[index:]
+    if header.count(name) > 1:
+        raise ValueError(f"line {line} has two columns named {name!r}: rename one")
+    return Table(header, rows, header.index(name))
+
+
+def _by_place(text: str, column: str | int | None, quantity: Quantity) -> Table:
+    """The column with this number, or the only one. Rows of text above its first value are a title or a header."""
+
+    def is_data(cells: list[str]) -> bool:
+        return any(quantity.number(cell) is not None or _MISSING.fullmatch(cell) for cell in cells)
+
+    def cells_of_data(delimiter: str) -> int:
+        return sum(len(cells) - 1 for _, cells in _rows(text[:_TOP_CHARACTERS], delimiter, _TOP) if is_data(cells))
+
+    rows = _rows(text, next(filter(cells_of_data, _DELIMITERS), ","))
+    first = next((index for index, (_, cells) in enumerate(rows) if is_data(cells) or cells[0][:1].isdigit()), None)
+    if first is None:
+        raise ValueError("it holds no numbers: put one on each line")
+    header = rows[first - 1][1] if first else []
+    if isinstance(column, str):
+        raise ValueError(checks.unknown("column", column, header))
+    rows = rows[first:]
+    if column is None:
+        for line, cells in rows:
+            if any(cells[: len(rows[0][1]) - 1]) or len(cells) > len(rows[0][1]):
+                raise ValueError(
+                    f"line {line} has several cells, {cells}, and no column is named {quantity.name!r}: "
+                    f"give `column` a name from the header {header} or a number from 0. "
+                    "A single column with decimal commas needs its name too"
+                )
+        column = len(rows[0][1]) - 1
+    return Table(header if len(header) >= max(len(rows[0][1]), column + 1) else [], rows, column)
+
+
+def _values(table: Table, quantity: Quantity) -> np.ndarray:
+    header, rows, place = table
+    if not 0 < len(rows) <= MAX_VALUES:
+        raise ValueError(f"a trace has from 1 to {MAX_VALUES:,} values, and this has {'more' if rows else 'none'}")
+    values = []
+    for line, cells in rows:
+        if header and cells == header:  # files that were joined
+            continue
+        cell = cells[place] if place < len(cells) else ""
+        if header and len(cells) > len(header):
+            raise ValueError(
+                f"line {line} has more cells than the header, {cells}: name each column, and quote decimal commas"
+            )
+        if _SUMMARY.fullmatch(next(filter(None, cells))):
+            raise ValueError(f"line {line} looks like a summary and not a measurement, {cells}: remove it")
+        if header and "%" in header[place] and "%" not in cell:
+            raise ValueError(f"line {line} has {cell!r} under {header[place]!r}: write {cell}%, or rename the column")
+        value = quantity.number(cell)
+        if value is None or not quantity.low <= value <= quantity.high:
+            raise ValueError(
+                f"line {line} has {cell!r}: put a number from {quantity.low:g} to {quantity.high:g} there, "
+                "or remove the line"
+            )
+        values.append(value)
+    return np.array(values)
