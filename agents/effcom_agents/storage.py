@@ -8,12 +8,15 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import gymnasium
 import numpy as np
 
 import effcom
-from effcom import registry, symbols
+from effcom import checks, registry, symbols
 from effcom.game import Game
-from effcom_agents.coding.coded import on_perfect_channel
+from effcom.tasks.remote import OWN_SETTINGS, make_any
+from effcom_agents.coding.plain import on_perfect_channel
+from effcom_agents.coding.schemes import Scheme
 from effcom_agents.learning.networks import Head, Network
 from effcom_agents.learning.teams import LearnedTeam
 
@@ -23,13 +26,15 @@ MAX_BYTES = 2**30
 
 
 def describe(game: Game) -> dict[str, Any]:
-    """A game as JSON values, from which `effcom.make(id, **settings)` makes it again."""
+    """A game as JSON values. If they are `complete`, `make_any(id, **settings)` makes it again."""
     channels = {name: repr(channel) for name, channel in game.channels.items()}
-    settings = game.task.settings() | {name: getattr(game, name) for name in registry.GAME_SETTINGS}
-    return {
-        "id": game.id,
-        "settings": settings | {"channel": channels if len(channels) != 1 else repr(game.channel)},
-    }
+    recipe, own = game.task.recipe(), registry.game_settings(game)
+    settings = (recipe or {}) | own | {"channel": channels if len(channels) != 1 else repr(game.channel)}
+    return json.loads(_text({"id": game.id, "settings": settings, "complete": recipe is not None}))
+
+
+def _text(value: Any) -> str:
+    return json.dumps(value, indent=2, default=lambda array: np.asarray(array).tolist()) + "\n"
 
 
 def refuse_overwrite(folder: Path, names: tuple[str, ...], remedy: str) -> None:
@@ -49,7 +54,11 @@ def write_files(folder: Path, contents: dict[str, bytes]) -> None:
 def save(team: LearnedTeam, folder: str | PathLike[str], overwrite: bool = False) -> None:
     if not overwrite:
         refuse_overwrite(Path(folder), (MANIFEST, WEIGHTS), "pass overwrite=True")
-    arrays: dict[str, Any] = {} if team.codebook is None else {"codebook": team.codebook}
+    arrays: dict[str, Any] = {}
+    scheme = None if team.scheme is None else team.scheme.settings()
+    if scheme is not None:
+        arrays |= {f"codebook/{index}": book for index, book in enumerate(scheme.pop("books"))}
+        arrays |= {} if (points := scheme.pop("points")) is None else {"quantiser": points}
     for agent, network in team.networks.items():
         arrays[f"{agent}/log_std"] = network.log_std
         for index, (weights, biases) in enumerate(network.layers):
@@ -62,14 +71,14 @@ def save(team: LearnedTeam, folder: str | PathLike[str], overwrite: bool = False
         "training": team.training,
         "signatures": team.signatures,
         "networks": {a: {"layers": len(n.layers), "greedy": n.greedy} for a, n in team.networks.items()},
+        "scheme": scheme,
         "weights_sha256": sha256(packed.getvalue()).hexdigest(),
     }
-    text = json.dumps(manifest, indent=2, default=lambda value: np.asarray(value).tolist()) + "\n"
-    write_files(Path(folder), {WEIGHTS: packed.getvalue(), MANIFEST: text.encode()})
+    write_files(Path(folder), {WEIGHTS: packed.getvalue(), MANIFEST: _text(manifest).encode()})
 
 
 def load(folder: str | PathLike[str], game: Game | None = None) -> LearnedTeam:
-    """The saved team. `game` is needed only if the team's task is not registered, and must be that task."""
+    """The saved team. `game` must be its task, and is needed only where a file cannot name that."""
     path = Path(folder)
     if not (path / MANIFEST).is_file():
         raise FileNotFoundError(f"{path} holds no saved team: it has no {MANIFEST}")
@@ -86,14 +95,16 @@ def _read(path: Path, game: Game | None) -> LearnedTeam:
     id, settings = manifest["game"]["id"], manifest["game"]["settings"]
     if game is not None and game.id != id:
         raise ValueError(f"the team in {path} was trained on {id}, not {game.id}")
-    if id in registry.TASKS:
-        game = effcom.make(id, **settings)
+    # A Gymnasium environment may do anything with its keywords, so a file alone never gives it any.
+    plain = id in registry.TASKS or (id in gymnasium.registry and not settings.get("env") and game is None)
+    if manifest["game"]["complete"] and plain:
+        game = make_any(id, **_checked(id, settings))
     elif game is None:
-        raise ValueError(f"the task of {path}, {id}, is not registered: import its module, or pass game=")
+        raise ValueError(f"{path} cannot make its task, {id}, by itself: import the task's module, or pass game=")
     else:
-        game = game.replace(**{name: settings[name] for name in registry.GAME_SETTINGS})
+        game = registry.assemble(game.settings(), settings)
     arrays = _arrays(path / WEIGHTS, manifest["weights_sha256"])
-    trained_on = on_perfect_channel(game) if "codebook" in arrays else game
+    trained_on = on_perfect_channel(game) if manifest["scheme"] else game
     networks = {}
     for agent, record in manifest["networks"].items():
         layers = [(arrays[f"{agent}/{i}/weights"], arrays[f"{agent}/{i}/biases"]) for i in range(record["layers"])]
@@ -102,10 +113,24 @@ def _read(path: Path, game: Game | None) -> LearnedTeam:
         if (len(layers[0][0]), len(layers[-1][1])) != needed:
             raise ValueError(f"the network of {agent!r} in {path} does not have {needed} inputs and outputs")
         networks[agent] = Network(layers, arrays[f"{agent}/log_std"], head, bool(record["greedy"]))
-    team = LearnedTeam(game, networks, arrays.get("codebook"), manifest["training"])
+    team = LearnedTeam(game, networks, _scheme(manifest["scheme"], arrays), manifest["training"])
     if team.signatures != manifest["signatures"]:
         raise ValueError(f"the team in {path} is for {manifest['signatures']}, but its game has {team.signatures}")
     return team
+
+
+def _checked(id: str, settings: dict[str, Any]) -> dict[str, Any]:
+    if id not in registry.TASKS:
+        checks.keywords(id, settings, [*OWN_SETTINGS, *registry.GAME_SETTINGS, "compiled", "env"])
+    return settings
+
+
+def _scheme(record: dict[str, Any] | None, arrays: dict[str, np.ndarray]) -> Scheme | None:
+    if record is None:
+        return None
+    blocks = tuple(map(tuple, record["blocks"]))
+    books = tuple(arrays[f"codebook/{index}"] for index in range(len(blocks)))
+    return Scheme(books, arrays.get("quantiser"), **record | {"blocks": blocks, "owners": tuple(record["owners"])})
 
 
 def _arrays(path: Path, digest: str) -> dict[str, np.ndarray]:

@@ -47,6 +47,7 @@ __all__ = [
 ]
 
 register("GuidedRobot-v0", "effcom.tasks.control.guided_robot:GuidedRobot", channel="bsc(n=7, p=0.1)")
+register("GuidedMaze-v0", "effcom.tasks.control.guided_maze:GuidedMaze", channel="bsc(n=2, p=0.1)")
 register("RemoteCartPole-v0", "effcom.tasks.control.cart_pole:RemoteCartPole", channel="bsc(n=3, p=0.3)")
 register("RemotePendulum-v0", "effcom.tasks.control.pendulum:RemotePendulum", channel="awgn(n=1, snr_db=5)")
 register("RemoteLQG-v0", "effcom.tasks.control.lqg:RemoteLQG", channel="awgn(n=1, snr_db=10)")

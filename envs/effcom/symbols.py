@@ -69,6 +69,11 @@ def words(space: spaces.Space) -> np.ndarray:
     return word(space, np.arange(count(space), dtype=np.int32))
 
 
+def bounded(box: spaces.Box) -> np.ndarray:
+    """Which entries have bounds that say how large they are. From 1,000 on, a bound only keeps a number finite."""
+    return (np.abs(box.low) < 1000) & (np.abs(box.high) < 1000)
+
+
 def feature_space(space: spaces.Space) -> spaces.Box:
     """The flat box in which `features` lie."""
     if isinstance(space, spaces.Box):
@@ -84,3 +89,10 @@ def features(space: spaces.Space, element: Array) -> Array:
     sizes = radices(space)
     values = np.concatenate([np.arange(size, dtype=np.int32) for size in sizes])
     return (jnp.repeat(flat, np.array(sizes)) == values).astype(jnp.float32)
+
+
+def element(space: spaces.Space, features: Array) -> Array:
+    """The inverse of `features`. Features that are all zero give the element zero."""
+    if not isinstance(space, spaces.Box | spaces.MultiBinary):
+        features = jnp.stack([part.argmax() for part in jnp.split(features, np.cumsum(radices(space))[:-1])])
+    return features.reshape(shape(space)).astype(dtype(space))

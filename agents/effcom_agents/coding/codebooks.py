@@ -1,7 +1,7 @@
-"""Task-blind codes. A codebook is an array with one channel input for each payload."""
+"""Task-blind codes for one block. A codebook has a row of channel symbols for each payload."""
 
-import functools
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from gymnasium import spaces
@@ -9,80 +9,78 @@ from gymnasium import spaces
 from effcom import symbols
 from effcom.channels import Channel
 from effcom.checks import Unsupported
+from effcom_agents.coding import binary_codes
 
 MAX_PAYLOADS = 4096
 MAX_LENGTH = 4096
+CODES = (*binary_codes.FAMILIES, "pam", "none")
 _MOST_PACKED = 256
-_HAMMING_7_4 = ("1000110", "0100101", "0010011", "0001111")
-# A wrong codeword at distance d is weighed by this to the power d. Minimum distance counts most.
-_CONFUSION = 0.3
 
 
-def best(channel: Channel, payloads: int) -> np.ndarray:
-    """The best code found for equally likely payloads. If they do not all fit, neighbours share a word."""
-    return _codebook(channel, payloads, protect=True)
+def per_use(channel: Channel) -> int:
+    """Symbols of a message in each use: two reals on a complex channel, or the bits of a constellation point."""
+    return symbols.width(channel.input_space) // channel.uses
 
 
-def uncoded(channel: Channel, payloads: int) -> np.ndarray:
-    """Each payload's digits, high digit first, with any spare uses left idle."""
-    return _codebook(channel, payloads, protect=False)
+def is_real(channel: Channel) -> bool:
+    return isinstance(channel.input_space, spaces.Box)
 
 
-def _codebook(channel: Channel, payloads: int, protect: bool) -> np.ndarray:
-    space = channel.input_space
-    length = symbols.width(space)
+def build(channel: Channel, radices: Sequence[int], code: str = "best", uses: int | None = None) -> np.ndarray:
+    """A code in `uses` uses for equally likely words of digits. If they do not all fit, neighbours share a word."""
+    payloads, length = math.prod(radices), (channel.uses if uses is None else uses) * per_use(channel)
     if payloads > MAX_PAYLOADS or length > MAX_LENGTH:
-        raise Unsupported(f"codes are built for {MAX_PAYLOADS:,} payloads and {MAX_LENGTH:,} uses at most")
-    real = isinstance(space, spaces.Box)
-    if real:
-        levels = next(count for count in range(2, payloads + 2) if count**length >= payloads)
-    else:
-        levels = min(symbols.radices(space))
-    needed = next(count for count in range(1, 64) if levels**count >= payloads)
-    digits = min(needed, length)
-    numbers = np.arange(payloads) * min(levels**digits, payloads) // payloads
-    words: np.ndarray = np.zeros((payloads, length), np.int32)
-    words[:, :digits] = symbols.word(spaces.MultiDiscrete([levels] * digits), numbers)
+        raise Unsupported(f"a block holds {MAX_PAYLOADS:,} payloads and {MAX_LENGTH:,} symbols at most")
+    if is_real(channel):
+        return within_limits(channel, _amplitudes(channel, radices, length, code))
+    if code == "pam":
+        raise Unsupported(f'code="pam" needs a channel that takes amplitudes, and {channel} does not')
+    words = _words(payloads, length, min(symbols.radices(channel.input_space)), code)
     letters = channel.letters()
-    if protect and levels == 2:
-        words = words[:, :digits] @ linear_generator(length, digits) % 2
-    elif protect and letters is not None and len(letters.matrix) == levels and digits == needed:
+    fits = len(np.unique(words, axis=0)) == payloads
+    if code == "best" and letters is not None and len(letters.matrix) > 2 and fits and payloads <= _MOST_PACKED:
         words = _spread(words, np.sqrt(letters.matrix) @ np.sqrt(letters.matrix).T)
-    if real:
-        words = np.linspace(1, -1, levels)[words] * (np.arange(length) < (length if protect else digits))
-        if protect and 1 < length < payloads <= _MOST_PACKED:
-            words = _pack(words, peak=float(symbols.feature_space(space).high.max()))
-        if "average-power" in channel.traits:
-            words /= np.sqrt((words**2).mean())
-    return words.reshape(payloads, *symbols.shape(space)).astype(symbols.dtype(space))
+    return words.astype(symbols.dtype(channel.input_space))
 
 
-@functools.cache
-def linear_generator(length: int, bits: int) -> np.ndarray:
-    """A systematic generator, [bits, length], whose parity columns minimise the union bound, by local search."""
-    if (length, bits) == (7, 4):
-        return np.array([list(map(int, row)) for row in _HAMMING_7_4])
-    columns = symbols.words(spaces.MultiBinary(bits))[1:].astype(np.float32)
-    weights = columns @ columns.T % 2  # [column, non-zero message]: what a column adds to a codeword's weight
-    generator = np.random.default_rng(0)
+def within_limits(channel: Channel, amplitudes: np.ndarray) -> np.ndarray:
+    """Amplitudes of mean square 1 as the channel takes them: as intensities, or as halves of complex symbols."""
+    if symbols.feature_space(channel.input_space).low.min() >= 0:
+        return ((amplitudes + 1) / 2).astype(np.float32)
+    return (amplitudes / math.sqrt(per_use(channel))).astype(np.float32)
 
-    def search() -> tuple[float, list[int]]:
-        parity = list(generator.integers(len(columns), size=length - bits))
-        total = columns.sum(1) + weights[parity].sum(0)
-        improved = True
-        while improved:
-            improved = False
-            for place, old in enumerate(parity):
-                total = total - weights[old]
-                removed = weights @ _CONFUSION ** (total - total.min())
-                if removed.max() > removed[old] * (1 + 1e-4):
-                    parity[place], improved = removed.argmax(), True
-                total = total + weights[parity[place]]
-        return float(np.logaddexp.reduce(total.astype(float) * math.log(_CONFUSION))), parity
 
-    restarts = int(np.clip(2**24 // (weights.size * length), 1, 32))
-    _, parity = min(search() for _ in range(restarts))
-    return np.hstack([np.eye(bits), columns[parity].T]).astype(int)
+def _digits_needed(payloads: int, levels: int) -> int:
+    return next(count for count in range(1, 64) if max(levels, 2) ** count >= payloads)
+
+
+def _words(payloads: int, length: int, levels: int, code: str) -> np.ndarray:
+    digits = min(_digits_needed(payloads, levels), length)
+    numbers = np.arange(payloads) * min(levels**digits, payloads) // payloads
+    plain = symbols.word(spaces.MultiDiscrete([levels] * digits), numbers)
+    if code == "none":
+        return np.pad(plain, ((0, 0), (0, length - digits)))
+    if levels == 2:
+        return plain @ binary_codes.FAMILIES[code](length, digits) % 2
+    if code not in ("best", "repetition"):
+        raise Unsupported(f'code="{code}" is binary, and here each symbol must take {levels} values')
+    return plain[:, np.arange(length) % digits]
+
+
+def _amplitudes(channel: Channel, radices: Sequence[int], length: int, code: str) -> np.ndarray:
+    payloads = math.prod(radices)
+    if code == "pam" and len(radices) <= length:
+        digits, top = symbols.words(spaces.MultiDiscrete(list(radices))), np.array(radices) - 1
+        words = ((2 * digits - top) / top.clip(min=1))[:, np.arange(length) % len(radices)]
+    else:
+        levels = next(count for count in range(2, payloads + 2) if count**length >= payloads)
+        words = np.linspace(-1, 1, levels)[_words(payloads, length, levels, "repetition" if code == "pam" else code)]
+        if code == "none":
+            words[:, _digits_needed(payloads, levels) :] = 0
+    box = symbols.feature_space(channel.input_space)
+    if code == "best" and 1 < length < payloads <= _MOST_PACKED:
+        words = _pack(words, peak=float(box.high.max()))
+    return words / np.sqrt((words**2).mean()) if "average-power" in channel.traits and words.any() else words
 
 
 def _pack(grid: np.ndarray, peak: float) -> np.ndarray:

@@ -1,63 +1,44 @@
 """Policies for the perfect channel, put behind a code. This is what makes a design separate."""
 
-import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
-from gymnasium import spaces
 from jax import Array
 
+from effcom import symbols
 from effcom.actions import ActionLayout
 from effcom.checks import Unsupported
 from effcom.game import Game
 from effcom.noise import Draws, Noise
-from effcom.registry import game_for
-from effcom.rollouts import rollout
 from effcom.settings import traced
-from effcom.task import Link
 from effcom.teams import Policy, Team
 from effcom_agents.coding.decoders import Decision, maximum_likelihood
+from effcom_agents.coding.plain import Obeying, coded_link, on_perfect_channel, plain_team
+from effcom_agents.coding.schemes import Scheme
 
 Columns = tuple[tuple[int, int], ...]
 
 
-def on_perfect_channel(game: Game) -> Game:
-    return game_for(game, "perfect")
+def columns(game: Game, agent: str, names: Iterable[str]) -> Columns:
+    layout = game.layout(agent)
+    return tuple((layout[name].start, layout[name].stop) for name in names if name in layout)
 
 
-def coded_link(game: Game) -> tuple[Link, int]:
-    """The link that a code can serve, and how many payloads it has."""
-    links = game.task.links
-    if len(links) != 1 or len(links[0].senders) != 1 or links[0].senders[0] in links[0].receivers:
-        raise Unsupported("a code needs one link with one sender")
-    payload = game.task.payload(links[0])
-    if not isinstance(payload, spaces.Discrete):
-        raise Unsupported(f"a code needs a Discrete payload, got {payload}")
-    return links[0], int(payload.n)
-
-
-def _take(observation: Array, columns: Columns) -> Array:
+def take(observation: Array, columns: Columns) -> Array:
     return jnp.concatenate([observation[:0], *(observation[start:stop] for start, stop in columns)])
 
 
-class _Wrapped(Policy):
-    inner: Policy = traced()
-
-    @property
-    def clocked(self) -> bool:
-        return self.inner.clocked
-
-    def start(self) -> Any:
-        return self.inner.start()
+def _is_due(slot: Array, period: Any) -> Array:
+    return (period > 0) & (slot % jnp.maximum(period, 1) == 0)
 
 
-class Encoding(_Wrapped):
+class Encoding(Policy):
     """Sends the codeword of the payload that the inner policy chose."""
 
-    codebook: np.ndarray = traced()
+    inner: Policy = traced()
+    scheme: Scheme = traced()
     columns: Columns  # what the inner policy would have seen on the perfect channel
     plain: ActionLayout
     coded: ActionLayout
@@ -66,99 +47,127 @@ class Encoding(_Wrapped):
     def draws(self) -> Draws:
         return self.inner.draws
 
-    def _encode(self, action: Array) -> Array:
-        parts = self.plain.split(action)
-        return self.coded.join(parts | {"message": jnp.asarray(self.codebook)[parts["message"]]})
+    def start(self) -> Any:
+        """The inner memory, and a clock if it is left to this policy when to send."""
+        return self.inner.start(), jnp.int32(0) if "send" in self.coded.parts.keys() - self.plain.parts else None
+
+    def _encode(self, action: Array, slot: Array | None = None) -> Array:
+        parts = {} if slot is None else {"send": _is_due(slot, self.scheme.period)}
+        parts |= self.plain.split(action)
+        return self.coded.join(parts | {"message": self.scheme.encode(parts["message"])})
 
     def act(self, observation: Array, memory: Any, noise: Noise) -> tuple[Any, Any]:
-        action, memory = self.inner.act(_take(observation, self.columns), memory, noise)
-        return self._encode(action), memory
+        action, inner = self.inner.act(take(observation, self.columns), memory[0], noise)
+        return self._encode(action, memory[1]), (inner, None if memory[1] is None else memory[1] + 1)
 
     def outcomes(self, observation: Array, memory: Any) -> tuple[Array, Array]:
-        actions, chances = self.inner.outcomes(_take(observation, self.columns), memory)
+        actions, chances = self.inner.outcomes(take(observation, self.columns), memory[0])
         return jax.vmap(self._encode)(actions), chances
 
 
-class Decoding(_Wrapped):
+class Decoding(Policy):
     """Decides on a payload, then shows the inner policy what the perfect channel would have."""
 
-    decision: Decision = traced()
-    payloads: int
+    inner: Policy = traced()
+    scheme: Scheme = traced()
+    decisions: tuple[Decision, ...] = traced()  # one for each block
+    payload: ActionLayout
+    plain: ActionLayout
+    coded: ActionLayout
     output: Columns  # the channel's output
     arrival: Columns  # flags, of which any says that something arrived; none if something always does
     before: Columns  # the world's fields
+    flagged: bool  # the inner policy is told whether something arrived
+    lag: int | None  # slots from sending to hearing, where only the schedule tells a message from silence
+
+    @property
+    def _own_draws(self) -> int:
+        return sum(decision.random for decision in self.decisions)
 
     @property
     def draws(self) -> Draws:
-        return self.inner.draws._replace(uniform=self.inner.draws.uniform + self.decision.random)
+        return self.inner.draws._replace(uniform=self.inner.draws.uniform + self._own_draws)
 
-    def _shown(self, observation: Array, payload: Array) -> Array:
-        heard = (jnp.arange(self.payloads) == payload).astype(jnp.float32)
-        if self.arrival:
-            heard = jnp.append(heard, 1) * _take(observation, self.arrival).max()
-        return jnp.concatenate([_take(observation, self.before), heard])
+    @property
+    def _asks(self) -> bool:
+        return "request" in self.coded.parts
+
+    def start(self) -> Any:
+        """The inner memory, a count of turns and the last payload, the last two only where they are needed."""
+        width = symbols.width(symbols.feature_space(self.payload.space))
+        held = jnp.zeros(width + 1, jnp.float32) if self.scheme.on_loss == "hold" else None
+        return self.inner.start(), jnp.int32(0) if self._asks or self.lag is not None else None, held
+
+    def _heard(self, observation: Array, numbers: list[Array], slot: Any, held: Any) -> Array:
+        """The payload's features, followed by whether there is one."""
+        features = take(observation, self.output)[: symbols.width(symbols.feature_space(self.payload.space))]
+        if numbers:
+            features = symbols.features(self.payload.space, self.scheme.payload(numbers))
+        heard = jnp.append(features, jnp.float32(1))
+        if self.scheme.on_loss == "guess" and not self.flagged:
+            return heard
+        arrived = take(observation, self.arrival).any() if self.arrival else jnp.bool_(True)
+        if self.lag is not None:
+            arrived &= _is_due(slot - self.lag, self.scheme.period)
+        return jnp.where(arrived, heard, 0 if held is None else held)
+
+    def _shown(self, observation: Array, heard: Array) -> Array:
+        return jnp.concatenate([take(observation, self.before), heard if self.flagged else heard[:-1]])
 
     def act(self, observation: Array, memory: Any, noise: Noise) -> tuple[Any, Any]:
-        own, rest = jnp.split(noise.uniform, [int(self.decision.random)])
-        payload = self.decision.pick(_take(observation, self.output), own)
-        if isinstance(self.inner, Obeying) and not self.arrival:
-            return payload, memory  # the same move, without the trip through one-hot form
-        return self.inner.act(self._shown(observation, payload), memory, Noise(rest, noise.normal))
+        inner, turn, held = memory
+        slot = None if turn is None else turn // (1 + self._asks)
+        output, numbers, rest = take(observation, self.output), [], noise.uniform
+        for decision in self.decisions:
+            own, rest = jnp.split(rest, [int(decision.random)])
+            numbers.append(decision.pick(output, own))
+        if isinstance(self.inner, Obeying) and numbers and self.scheme.on_loss == "guess" and not self.flagged:
+            # The same move, without the trip through one-hot form.
+            action = self.plain.join({"move": self.scheme.payload(numbers)})
+        else:
+            heard = self._heard(observation, numbers, slot, held)
+            action, inner = self.inner.act(self._shown(observation, heard), inner, Noise(rest, noise.normal))
+            held = None if held is None else heard
+        if self._asks:
+            action = self.coded.join(self.plain.split(action) | {"request": _is_due(slot, self.scheme.period)})
+            # The turn in which it asks brings nothing new.
+            inner, held = jax.tree.map(lambda *pair: jnp.where(turn % 2, *pair), (inner, held), (memory[0], memory[2]))
+        return action, (inner, None if turn is None else turn + 1, held)
 
     def outcomes(self, observation: Array, memory: Any) -> tuple[Array, Array]:
-        payloads, weights = self.decision.outcomes(_take(observation, self.output))
-        actions, chances = jax.vmap(lambda p: self.inner.outcomes(self._shown(observation, p), memory))(payloads)
+        if len(self.decisions) != 1:
+            raise Unsupported("no exact evaluation: the payload is not one block of a code. Sample it instead")
+
+        def given(number: Array) -> tuple[Array, Array]:
+            heard = self._heard(observation, [number], None, None)
+            return self.inner.outcomes(self._shown(observation, heard), memory[0])
+
+        numbers, weights = self.decisions[0].outcomes(take(observation, self.output))
+        actions, chances = jax.vmap(given)(numbers)
         return actions.reshape(-1, *actions.shape[2:]), (weights[:, None] * chances).ravel()
 
 
-class Obeying(Policy):
-    """Makes the move that it hears on the perfect channel, and move 0 if it hears nothing."""
-
-    heard: tuple[int, int]
-
-    def act(self, observation: Array, memory: Any, noise: Noise) -> tuple[Any, Any]:
-        return jnp.argmax(observation[slice(*self.heard)]).astype(jnp.int32), memory
-
-
-def obeying(game: Game, agent: str) -> Obeying:
-    """For a receiver whose move is the payload."""
-    link, _ = coded_link(game)
-    if agent not in link.receivers or game.task.payload(link) != game.task.moves.get(agent):
-        raise Unsupported("the payload must be the receiver's move")
-    heard = on_perfect_channel(game).layout(agent)["heard"]
-    return Obeying((heard.start, heard.stop))
-
-
-def within_power(game: Game, plain: Mapping[str, Policy], codebook: np.ndarray) -> np.ndarray:
-    """Under an average power, the codebook scaled so that this team, with its uneven payloads, just keeps to it."""
-    if "average-power" in game.channel.traits and len(plain) == len(game.agents):
-        for _ in range(3):  # the scale changes the mistakes, and so the payloads
-            played = rollout(game, coded_team(game, plain, codebook, ""), 2**63, 2048, 128)
-            codebook = codebook * math.sqrt(0.99 * float(played.uses.sum() / played.energy.sum()))
-    return codebook
-
-
-def coded_team(
-    game: Game, plain: Mapping[str, Policy], codebook: np.ndarray, note: str, decision: Decision | None = None
-) -> Team:
-    """`plain` holds policies for the perfect channel. The default decision is maximum likelihood."""
-    link, payloads = coded_link(game)
-    perfect, policies = on_perfect_channel(game), dict(plain)
-
-    def columns(agent: str, names: Any) -> Columns:
-        return tuple((game.layout(agent)[name].start, game.layout(agent)[name].stop) for name in names)
-
-    for agent, policy in plain.items():
+def coded_team(game: Game, policies: Mapping[str, Policy], scheme: Scheme, note: str = "") -> Team:
+    """`policies` are for the perfect channel, with the action as payload where the task offers a choice."""
+    link, perfect, channel = coded_link(game), on_perfect_channel(game, scheme.sends), game.channel
+    team = plain_team(game, policies, scheme.sends)
+    flags_silence = "arrived" in channel.fields or "payload" in channel.traits
+    for agent, policy in team.items():
+        layouts = perfect.action_layout(agent), game.action_layout(agent)
         if agent in link.senders:
-            seen = columns(agent, perfect.layout(agent))
-            policies[agent] = Encoding(policy, codebook, seen, perfect.action_layout(agent), game.action_layout(agent))
+            team[agent] = Encoding(policy, scheme, columns(game, agent, perfect.layout(agent)), *layouts)
         elif agent in link.receivers:
-            policies[agent] = Decoding(
-                inner=policy,
-                decision=decision or maximum_likelihood(game.channel, codebook),
-                payloads=payloads,
-                output=columns(agent, game.channel.fields),
-                arrival=columns(agent, perfect.layout(agent).keys() & {"arrived"}),
-                before=columns(agent, game.task.fields(agent)),
+            decisions = [maximum_likelihood(channel, book, scheme.uses_of(at)) for at, book in enumerate(scheme.books)]
+            team[agent] = Decoding(
+                policy,
+                scheme,
+                tuple(decisions),
+                ActionLayout({"payload": perfect.task.payload(link)}),
+                *layouts,
+                output=columns(game, agent, channel.fields),
+                arrival=columns(game, agent, ["arrived"]),
+                before=columns(game, agent, game.task.fields(agent)),
+                flagged="arrived" in perfect.layout(agent),
+                lag=None if game.terms.sending == "always" or flags_silence else int(game.timing == "simultaneous"),
             )
-    return Team(policies, note, {agent: game.signature(agent) for agent in policies})
+    return Team(team, note, {agent: game.signature(agent) for agent in team})

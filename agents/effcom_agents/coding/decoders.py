@@ -1,7 +1,5 @@
 """Decisions on what was heard. Ties are split evenly."""
 
-from typing import Any
-
 import jax.numpy as jnp
 import numpy as np
 from gymnasium import spaces
@@ -9,7 +7,6 @@ from jax import Array
 
 from effcom import symbols
 from effcom.channels import Channel, Letters
-from effcom.checks import Unsupported
 from effcom.noise import below
 from effcom.settings import Settings, traced
 
@@ -77,24 +74,15 @@ def _letters_of(output: Array, shown: np.ndarray) -> Array:
     return jnp.abs(by_use[:, None] - shown).sum((2, 3)).argmin(1)
 
 
-class LetterLikelihood(Decision):
-    """Maximum likelihood on a finite channel."""
+class Likeliest(Decision):
+    """Maximum likelihood, as the channel reckons it."""
 
-    shown: np.ndarray = traced()
-    weights: np.ndarray = traced()  # i32[uses, output letters, codewords]
-
-    def scores(self, output: Array) -> Array:
-        letters = _letters_of(output, self.shown)
-        return jnp.asarray(self.weights)[jnp.arange(len(letters)), letters].sum(0)
-
-
-class Nearest(Decision):
-    """Maximum likelihood under Gaussian noise."""
-
-    points: np.ndarray = traced()  # f32[codewords, uses]
+    channel: Channel = traced()
+    words: np.ndarray = traced()
+    uses: tuple[bool, ...]
 
     def scores(self, output: Array) -> Array:
-        return (self.points * (output - self.points / 2)).sum(-1)
+        return self.channel.likelihoods(output, self.words, np.array(self.uses))
 
 
 class OutputTable(Decision):
@@ -112,15 +100,15 @@ class OutputTable(Decision):
     def random(self) -> bool:
         return self.ties.random
 
-    def _number(self, output: Array) -> Array:
+    def number(self, output: Array) -> Array:
         letters = output if self.bits else _letters_of(output, self.shown)
         return symbols.number(spaces.MultiDiscrete([len(self.shown)] * len(letters)), letters)
 
     def pick(self, output: Array, uniform: Array) -> Array:
-        return self.ties.pick(self._number(output), uniform)
+        return self.ties.pick(self.number(output), uniform)
 
     def outcomes(self, output: Array) -> tuple[Array, Array]:
-        return self.ties.outcomes(self._number(output))
+        return self.ties.outcomes(self.number(output))
 
 
 def _log_likelihoods(letters: Letters, codebook: np.ndarray) -> np.ndarray:
@@ -140,14 +128,9 @@ def likeliest(letters: Letters, codebook: np.ndarray) -> np.ndarray:
     return scores == scores.max(1, keepdims=True)
 
 
-def maximum_likelihood(channel: Channel, codebook: np.ndarray) -> Decision:
-    """On a channel with memory, the decision is for its long-run average."""
-    letters = channel.letters()
-    if letters is None:
-        live: Any = getattr(channel, "channel", channel)
-        if not hasattr(live, "modulate"):
-            raise Unsupported(f"{channel} has no `letters` and no `modulate`, so no decoder is known for it")
-        return Nearest(np.stack([live.modulate(word) for word in codebook]))
-    if len(letters.shown) ** channel.uses <= _TABULATED_OUTPUTS:
+def maximum_likelihood(channel: Channel, codebook: np.ndarray, uses: np.ndarray | None = None) -> Decision:
+    """From the uses that the mask picks. On a channel with memory, the decision is for its long-run average."""
+    letters, uses = channel.letters(), np.ones(channel.uses, bool) if uses is None else uses
+    if letters is not None and uses.all() and len(letters.shown) ** channel.uses <= _TABULATED_OUTPUTS:
         return OutputTable.of(letters, Ties.of(likeliest(letters, codebook)))
-    return LetterLikelihood(letters.shown.astype(np.float32), _log_likelihoods(letters, codebook))
+    return Likeliest(channel, codebook.reshape(-1, *symbols.shape(channel.input_space)), tuple(uses.tolist()))

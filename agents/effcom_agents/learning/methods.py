@@ -2,19 +2,21 @@
 
 from typing import Any
 
+from effcom import symbols
 from effcom.checks import Unsupported
 from effcom.evaluation.sampled import Progress
 from effcom.game import Game
 from effcom.teams import Policy
-from effcom_agents.coding import codebooks
-from effcom_agents.coding.coded import coded_link, obeying, on_perfect_channel, within_power
+from effcom_agents.coding import schemes, search
+from effcom_agents.coding.plain import coded_link, obeying, on_perfect_channel
 from effcom_agents.learning import ppo
+from effcom_agents.learning.defaults import ppo_settings
 from effcom_agents.learning.teams import LearnedTeam
 
 
 def joint_ppo(game: Game, steps: int, seed: int = 0, progress: Progress | None = None, **settings: Any) -> LearnedTeam:
     """Learn what to say and what to do together, on the noisy channel. `settings` are `PPOSettings`."""
-    chosen = ppo.PPOSettings(**settings)
+    chosen = ppo.PPOSettings(**ppo_settings(game) | settings)
     networks = ppo.train(game, steps, seed, chosen, progress=progress)
     return LearnedTeam(game, networks, None, _record("joint-ppo", steps, seed, chosen)).acting(None)
 
@@ -22,28 +24,29 @@ def joint_ppo(game: Game, steps: int, seed: int = 0, progress: Progress | None =
 def separate_ppo(
     game: Game, steps: int, seed: int = 0, progress: Progress | None = None, **settings: Any
 ) -> LearnedTeam:
-    """Learn on the perfect channel, then add the best task-blind code.
+    """Learn on the perfect channel, then add the best task-blind quantiser and code.
 
     Where the payload is the receiver's move, the receiver obeys and only the sender has to learn.
     """
-    link, payloads = coded_link(game)
-    codebooks.best(game.channel, payloads)  # a game that has no code is refused before training
-    chosen = ppo.PPOSettings(**settings)
+    link, perfect = coded_link(game), on_perfect_channel(game)
+    payload = perfect.task.payload(link)
+    if symbols.is_finite(payload) and not schemes.is_direct(game.channel, payload):
+        schemes.for_digits(game.channel, symbols.radices(payload))  # a game that has no code is refused before training
+    chosen = ppo.PPOSettings(**ppo_settings(game) | settings)
     fixed: dict[str, Policy]
     try:
         fixed = {receiver: obeying(game, receiver) for receiver in link.receivers}
     except Unsupported:
         fixed = {}
-    perfect = on_perfect_channel(game)
     networks = ppo.train(perfect, steps, seed, chosen, fixed, progress)
     return recode(LearnedTeam(perfect, networks, None, _record("separate-ppo", steps, seed, chosen)), game)
 
 
 def recode(team: LearnedTeam, game: Game) -> LearnedTeam:
     """A separate team on another channel. Its training never saw a channel, so it need not be repeated."""
-    plain = {agent: team.networks.get(agent) or obeying(game, agent) for agent in game.agents}
-    codebook = within_power(game, plain, codebooks.best(game.channel, coded_link(game)[1]))
-    return LearnedTeam(game, team.networks, codebook, team.training).acting(None)
+    networks = {agent: network.replace(greedy=True) for agent, network in team.networks.items()}
+    design = search.best_design(game, networks)
+    return LearnedTeam(game, networks, design.scheme, team.training | {"design": str(design.choices)}).acting(None)
 
 
 def _record(method: str, steps: int, seed: int, settings: ppo.PPOSettings) -> dict[str, Any]:

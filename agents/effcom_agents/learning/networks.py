@@ -44,7 +44,7 @@ def forward(layers: Layers, inputs: Array) -> Array:
 
 def input_scaling(space: spaces.Box) -> tuple[np.ndarray, np.ndarray]:
     """A shift and a scale that centre each bounded input. Unbounded ones pass as they are."""
-    bounded = np.isfinite(space.low) & np.isfinite(space.high) & (space.low < space.high)
+    bounded = symbols.bounded(space) & (space.low < space.high)
     low, high = np.where(bounded, space.low, -_INPUT_SPAN), np.where(bounded, space.high, _INPUT_SPAN)
     return ((low + high) / 2).astype(np.float32), (2 * _INPUT_SPAN / (high - low)).astype(np.float32)
 

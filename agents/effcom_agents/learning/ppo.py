@@ -4,6 +4,7 @@ Each agent has its own network, which reads its own observation. A central criti
 reads them all. The channel is part of the game, so no gradient passes through it.
 """
 
+import contextlib
 import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -18,9 +19,11 @@ from effcom import checks, noise, symbols
 from effcom.evaluation.sampled import Progress
 from effcom.forks import refuse_after_fork
 from effcom.game import Game
-from effcom.play import Play, Turn, begin, play_slot, restart_if
+from effcom.hosting import Recorder
+from effcom.play import Play, Turn, begin_lanes, play_slot, restart_if
 from effcom.settings import Settings, traced
 from effcom.teams import Policy, Team
+from effcom_agents.learning import power
 from effcom_agents.learning.networks import (
     WIDEST_LOG_STD,
     Head,
@@ -43,6 +46,7 @@ class PPOSettings(Settings):
     minibatches: int = 8
     epochs: int = 1
     hidden: tuple[int, ...] = (64, 64)
+    restart: int | None = None  # slots after which a lane starts afresh, so that an unstable plant cannot run away
     learning_rate: float = traced(default=1e-2)
     entropy: float = traced(default=0.15)
     variety: float = traced(default=1.0)  # keeps a listener from dropping moves that have no word yet
@@ -61,6 +65,8 @@ class PPOSettings(Settings):
             self.check(name, checks.real, 0, 1)
         for name in ("entropy", "variety"):
             self.check(name, checks.real, 0, 100)
+        if self.restart is not None:
+            self.check("restart", checks.integer, 1, 10**9)
         if self.num_envs % self.minibatches:
             raise ValueError(f"minibatches={self.minibatches} must divide num_envs={self.num_envs}")
 
@@ -79,6 +85,7 @@ class _Learner(NamedTuple):
     optimiser: Any
     returns: tuple[Array, Array]  # their running mean and deviation, in which units the critic works
     plays: Play
+    prices: dict[str, Array]  # on energy, for each sender under an average power
 
 
 class _Samples(NamedTuple):
@@ -119,14 +126,6 @@ def critic_columns(game: Game) -> np.ndarray:
     return np.flatnonzero(fresh) if any(fresh) else np.arange(1)
 
 
-def refuse_average_power(game: Game) -> None:
-    for channel in game.channels.values():
-        if "average-power" in channel.traits:
-            raise checks.Unsupported(
-                f'joint learners put no price on energy, so they would overspend on {channel}: use power="block"'
-            )
-
-
 def _first_weights(game: Game, fixed: Team, hidden: tuple[int, ...], generator: np.random.Generator) -> _Weights:
     actors: dict[str, Any] = {}
     for agent in (agent for agent in game.agents if agent not in fixed):
@@ -137,34 +136,34 @@ def _first_weights(game: Game, fixed: Team, hidden: tuple[int, ...], generator: 
 
 
 @jax.jit
-def _start(game: Game, fixed: Team, weights: _Weights, seeds: Array) -> _Learner:
-    team = Team({**fixed, **_team(game, weights)})
-    plays = jax.vmap(lambda seed: begin(game, team, seed))(seeds)
-    return _Learner(weights, _OPTIMISER.init(weights), (jnp.float32(0), jnp.float32(1)), plays)
+def _start(game: Game, fixed: Team, weights: _Weights, seeds: Array, rows: Any) -> _Learner:
+    plays = begin_lanes(game, Team({**fixed, **_team(game, weights)}), seeds, rows)
+    prices = {sender: jnp.float32(0) for sender in power.metered(game) if sender not in fixed}
+    return _Learner(weights, _OPTIMISER.init(weights), (jnp.float32(0), jnp.float32(1)), plays, prices)
 
 
 def _log_chance(policy: Any, turn: Turn) -> Array:
     return policy.head.assess(forward(policy.layers, turn.observation), policy.log_std, turn.action)[0]
 
 
-def _gather(game: Game, fixed: Team, settings: PPOSettings, learner: _Learner) -> tuple[_Learner, _Samples]:
+def _gather(game: Game, fixed: Team, settings: PPOSettings, learner: _Learner, tape: Any) -> tuple[_Learner, _Samples]:
     team, columns = Team({**fixed, **_team(game, learner.weights)}), critic_columns(game)
     shift, scale = (part[columns] for part in input_scaling(game.state_space()))
 
-    def one_slot(play: Play) -> tuple[Play, Any]:
-        after, turns, slot = play_slot(game, team, play)
+    def one_slot(play: Play, rows: Any) -> tuple[Play, Any]:
+        after, turns, slot = play_slot(game.fed(rows), team, play)
+        if settings.restart is not None:
+            slot = slot._replace(truncated=slot.truncated | ((after.state.slot >= settings.restart) & ~slot.terminated))
         turns = [{agent: turn for agent, turn in phase.items() if agent not in fixed} for phase in turns]
         # Here the compiler shares each network's pass with the one that chose the action.
         log_chances = [{agent: _log_chance(team[agent], turn) for agent, turn in phase.items()} for phase in turns]
         states = [(game.state(p.state)[columns] - shift) * scale for p in (play, after)]
-        return restart_if(slot.done, game, team, after), (turns, log_chances, *states, slot)
+        return restart_if(slot.done, game.fed(rows), team, after), (turns, log_chances, *states, slot)
 
     def value(states: Array) -> Array:
         return learner.returns[0] + learner.returns[1] * forward(learner.weights.critic, states)[..., 0]
 
-    plays, (turns, log_chances, states, next_states, slot) = lax.scan(
-        lambda plays, _: jax.vmap(one_slot)(plays), learner.plays, length=settings.slots
-    )
+    plays, (turns, log_chances, states, next_states, slot) = lax.scan(jax.vmap(one_slot), learner.plays, tape, settings.slots)
     values = value(states)
     # The next slot's value serves, unless a time limit put a new episode there.
     next_values = lax.cond(
@@ -181,7 +180,12 @@ def _gather(game: Game, fixed: Team, settings: PPOSettings, learner: _Learner) -
     _, advantages = lax.scan(back, jnp.zeros_like(errors[0]), (errors, carried), reverse=True)
     learner, targets = _rescale_critic(learner._replace(plays=plays), values + advantages)
     advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
-    return learner, _Samples(turns, states, advantages, targets, log_chances)
+    prices = dict(learner.prices)
+    for sender in prices:
+        actions = jnp.stack([phase[sender].action for phase in turns if sender in phase])
+        prices[sender], charged = power.charge(prices[sender], power.spent(game, sender, actions).mean(0))
+        advantages -= charged
+    return learner._replace(prices=prices), _Samples(turns, states, advantages, targets, log_chances)
 
 
 def _rescale_critic(learner: _Learner, returns: Array) -> tuple[_Learner, Array]:
@@ -210,8 +214,8 @@ def _loss(weights: _Weights, game: Game, settings: PPOSettings, samples: _Sample
     return loss
 
 
-def _update(game: Game, fixed: Team, settings: PPOSettings, learner: _Learner, remaining: Array) -> _Learner:
-    learner, samples = _gather(game, fixed, settings, learner)
+def _update(game: Game, fixed: Team, settings: PPOSettings, learner: _Learner, remaining: Array, tape: Any) -> _Learner:
+    learner, samples = _gather(game, fixed, settings, learner, tape)
 
     def by_minibatch(leaf: Array) -> Array:
         # Lanes are independent, so groups of them are random minibatches and nothing needs shuffling.
@@ -239,10 +243,10 @@ def _update(game: Game, fixed: Team, settings: PPOSettings, learner: _Learner, r
 
 @jax.jit
 def _advance(
-    game: Game, fixed: Team, settings: PPOSettings, learner: _Learner, first: int, end: int, total: int
+    game: Game, fixed: Team, settings: PPOSettings, learner: _Learner, first: int, end: int, total: int, tape: Any
 ) -> _Learner:
     def one_update(number: Array, learner: _Learner) -> _Learner:
-        return _update(game, fixed, settings, learner, (1 - number / total).astype(jnp.float32))
+        return _update(game, fixed, settings, learner, (1 - number / total).astype(jnp.float32), tape)
 
     return lax.fori_loop(first, end, one_update, learner)
 
@@ -257,15 +261,23 @@ def train(
 ) -> dict[str, Network]:
     """Train for at least `steps` slots, in whole updates. Agents with a `fixed` policy do not learn."""
     refuse_after_fork()
-    refuse_average_power(game)
+    if game.task.host and settings.restart is not None:
+        raise checks.Unsupported("restart needs a compiled task: shorten max_steps instead")
     updates = math.ceil(checks.integer("steps", steps, 1, 10**12) / settings.batch)
     words, partner, report = noise.seed_words(seed), Team(fixed or {}), progress or (lambda done, total: None)
     report(0, updates)
     generator = np.random.default_rng(words)
     seeds = generator.integers(2**32, size=(settings.num_envs, 2), dtype=np.uint32)
-    learner = _start(game, partner, _first_weights(game, partner, settings.hidden, generator), seeds)
-    for first in range(0, updates, _UPDATES_PER_CALL):
-        end = min(first + _UPDATES_PER_CALL, updates)
-        learner = jax.block_until_ready(_advance(game, partner, settings, learner, first, end, updates))
-        report(end, updates)
+    weights = _first_weights(game, partner, settings.hidden, generator)
+    with contextlib.ExitStack() as stack:
+        # Outside JAX the lanes are played first, and the compiled update replays what they did.
+        host = stack.enter_context(contextlib.closing(Recorder(game, len(seeds)))) if game.task.host else None
+        learner, tape = _start(game, partner, weights, seeds, host and host.begin(seeds)), None
+        for first in range(0, updates, per_call := 1 if host else _UPDATES_PER_CALL):
+            if host:
+                team = Team({**partner, **jax.jit(_team)(game, learner.weights)})
+                tape = host.record(game, team, learner.plays, settings.slots)
+            end = min(first + per_call, updates)
+            learner = jax.block_until_ready(_advance(game, partner, settings, learner, first, end, updates, tape))
+            report(end, updates)
     return dict(jax.device_get(_team(game, learner.weights)))

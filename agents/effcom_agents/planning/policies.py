@@ -1,16 +1,19 @@
 """Policies that look their plan up."""
 
+import functools
 from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from effcom.evaluation.tables import in_chunks, mover_view, tabulate
 from effcom.noise import Draws, Noise
-from effcom.settings import traced
+from effcom.settings import Settings, traced
 from effcom.task import Task
 from effcom.teams import Policy
-from effcom_agents.coding.decoders import Ties
+from effcom_agents.coding.coded import Columns, take
+from effcom_agents.coding.decoders import OutputTable, Ties
 
 
 class StateTable(Policy):
@@ -54,10 +57,46 @@ class Constant(Policy):
         return self.action, memory
 
 
+class Contexts(Settings):
+    """All that a mover can see of a finite task, in the order of `Table.contexts`."""
+
+    views: np.ndarray = traced()  # f32[contexts, width]
+
+    @staticmethod
+    def of(task: Task) -> "Contexts":
+        return Contexts(in_chunks(functools.partial(mover_view, task), 2**10)(tabulate(task).witnesses))
+
+    def number(self, observation: Array) -> Array:
+        return jnp.abs(observation[: self.views.shape[1]] - self.views).max(1).argmin().astype(jnp.int32)
+
+
+class ReplyTable(Policy):
+    """A mover's move for each output word, and for each context if it uses that."""
+
+    replies: OutputTable = traced()
+    contexts: Contexts | None = traced()
+    output: Columns
+
+    @property
+    def draws(self) -> Draws:
+        return Draws(uniform=int(self.replies.random))
+
+    def _situation(self, observation: Array) -> Array:
+        word = self.replies.number(take(observation, self.output))
+        return word if self.contexts is None else word * len(self.contexts.views) + self.contexts.number(observation)
+
+    def act(self, observation: Array, memory: Any, noise: Noise) -> tuple[Any, Any]:
+        return self.replies.ties.pick(self._situation(observation), noise.uniform), memory
+
+    def outcomes(self, observation: Array, memory: Any) -> tuple[Array, Array]:
+        return self.replies.ties.outcomes(self._situation(observation))
+
+
 class Schedule(Policy):
     """Plays a sequence of moves, over and over."""
 
-    moves: np.ndarray = traced()
+    moves: np.ndarray = traced()  # [slots, ...], or [slots, contexts]
+    contexts: Contexts | None = traced(default=None)
 
     @property
     def clocked(self) -> bool:
@@ -67,4 +106,24 @@ class Schedule(Policy):
         return jnp.int32(0)
 
     def act(self, observation: Array, memory: Any, noise: Noise) -> tuple[Any, Any]:
-        return jnp.asarray(self.moves)[memory % len(self.moves)], memory + 1
+        move = jnp.asarray(self.moves)[memory % len(self.moves)]
+        return move if self.contexts is None else move[self.contexts.number(observation)], memory + 1
+
+
+class Guessing(Policy):
+    """Does what the controller would ask, taking what it cannot see to be as usual."""
+
+    controller: Policy = traced()
+    usual: np.ndarray = traced()  # the controller's mean view
+    seen: np.ndarray = traced()  # i32[]: the places in it of the mover's own view
+
+    @property
+    def draws(self) -> Draws:
+        return self.controller.draws
+
+    def start(self) -> Any:
+        return self.controller.start()
+
+    def act(self, observation: Array, memory: Any, noise: Noise) -> tuple[Any, Any]:
+        view = jnp.asarray(self.usual).at[self.seen].set(observation[: len(self.seen)])
+        return self.controller.act(view, memory, noise)

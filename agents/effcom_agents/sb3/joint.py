@@ -1,9 +1,10 @@
 """SB3's PPO for a whole team. The channel stays in the environment, between one agent's step and the next."""
 
 import inspect
-from collections.abc import Sequence
 from typing import Any
 
+import jax
+import numpy as np
 from stable_baselines3 import PPO
 from stable_baselines3.common.callbacks import BaseCallback, CallbackList
 from stable_baselines3.common.type_aliases import MaybeCallback
@@ -12,12 +13,27 @@ from stable_baselines3.common.utils import FloatSchedule, LinearSchedule
 from effcom import checks
 from effcom.evaluation.sampled import Progress
 from effcom.game import Game
-from effcom_agents.learning.ppo import refuse_average_power
+from effcom_agents.learning import power
+from effcom_agents.learning.defaults import ppo_settings
 from effcom_agents.learning.teams import LearnedTeam
 from effcom_agents.sb3.policy import TeamPolicy
 from effcom_agents.sb3.vec_envs import JointVecEnv
 
 _PPO_KEYWORDS = [name for name in inspect.signature(PPO).parameters if name != "policy_kwargs"]
+
+
+def default_settings(game: Game) -> dict[str, Any]:
+    """Those of the JAX learner for this kind of game, in SB3's words."""
+    own = {"num_envs": 512, "slots": 8, "minibatches": 4, "epochs": 1, "gamma": 0.9, "gae_lambda": 0.3}
+    own |= {"learning_rate": 1e-2, "entropy": 0.15} | ppo_settings(game)
+    return {name: own[name] for name in ("num_envs", "gamma", "gae_lambda")} | {
+        "hidden": (64, 64),
+        "learning_rate": LinearSchedule(own["learning_rate"], 0, 1),
+        "ent_coef": LinearSchedule(own["entropy"], 0, 1),
+        "n_steps": own["slots"],
+        "batch_size": own["num_envs"] * own["slots"] // own["minibatches"],
+        "n_epochs": own["epochs"],
+    }
 
 
 class _EachSlot(CallbackList):
@@ -39,20 +55,7 @@ class JointPPO(PPO):
 
     policy: TeamPolicy  # type: ignore[assignment]
 
-    def __init__(
-        self,
-        game: Game | None = None,
-        num_envs: int = 512,
-        hidden: Sequence[int] = (64, 64),
-        learning_rate: Any = LinearSchedule(1e-2, 0, 1),  # noqa: B008
-        ent_coef: Any = LinearSchedule(0.15, 0, 1),  # noqa: B008
-        n_steps: int = 8,
-        batch_size: int = 1024,
-        n_epochs: int = 1,
-        gamma: float = 0.9,
-        gae_lambda: float = 0.3,
-        **settings: Any,
-    ) -> None:
+    def __init__(self, game: Game | None = None, **settings: Any) -> None:
         checks.keywords("JointPPO", settings, [*_PPO_KEYWORDS, "num_envs", "hidden"])
         settings = {"policy": TeamPolicy, "env": None, "device": "cpu", "max_grad_norm": 1e3} | settings
         if game is None and settings.get("_init_setup_model") is False:
@@ -60,21 +63,20 @@ class JointPPO(PPO):
             return
         if not isinstance(game, Game):
             raise TypeError(f"JointPPO takes a game, as from effcom.make(...), got {game!r}")
-        refuse_average_power(game)
         if game.task.event_driven:
             raise checks.Unsupported("SB3 discounts by steps, not by elapsed time: use joint-ppo on this task")
-        self.game, self.entropy_schedule, phases = game, FloatSchedule(ent_coef), len(game.phases)
+        settings, phases = default_settings(game) | settings, len(game.phases)
+        self.game, self.entropy_schedule = game, FloatSchedule(settings.pop("ent_coef"))
+        self.prices = dict.fromkeys(power.metered(game), 0.0)
+        num_envs, hidden = settings.pop("num_envs"), tuple(settings.pop("hidden"))
+        by_phase = {
+            "n_steps": checks.integer("n_steps", settings["n_steps"], 1, 2**20) * phases,
+            "batch_size": checks.integer("batch_size", settings["batch_size"], 2, 2**30) * phases,
+            "n_epochs": checks.integer("n_epochs", settings["n_epochs"], 1, 100),
+            **{name: checks.real(name, settings[name], 0, 1) ** (1 / phases) for name in ("gamma", "gae_lambda")},
+        }
         settings["env"] = settings["env"] or JointVecEnv(game, num_envs)
-        super().__init__(
-            learning_rate=learning_rate,
-            n_steps=checks.integer("n_steps", n_steps, 1, 2**20) * phases,
-            batch_size=checks.integer("batch_size", batch_size, 2, 2**30) * phases,
-            n_epochs=checks.integer("n_epochs", n_epochs, 1, 100),
-            gamma=checks.real("gamma", gamma, 0, 1) ** (1 / phases),
-            gae_lambda=checks.real("gae_lambda", gae_lambda, 0, 1) ** (1 / phases),
-            policy_kwargs={"game": game, "hidden": tuple(hidden)},
-            **settings,
-        )
+        super().__init__(policy_kwargs={"game": game, "hidden": hidden}, **settings | by_phase)
 
     def _init_callback(self, callback: MaybeCallback, progress_bar: bool = False) -> BaseCallback:
         each_slot = _EachSlot([super()._init_callback(callback, progress_bar)])
@@ -84,8 +86,18 @@ class JointPPO(PPO):
     def train(self) -> None:
         self.ent_coef = self.entropy_schedule(max(self._current_progress_remaining, 0))
         self.logger.record("train/ent_coef", self.ent_coef)
+        self._charge_for_energy()
         super().train()
         self.policy.limit_spread()
+
+    def _charge_for_energy(self) -> None:
+        buffer, spread = self.rollout_buffer, self.rollout_buffer.advantages.std()
+        for sender, price in self.prices.items():
+            rows = buffer.observations[..., -self.policy.phases :][..., self.policy.turns[sender]].any(-1)
+            powers = jax.jit(power.spent, static_argnums=1)(self.game, sender, buffer.actions[rows][:, self.policy.given[sender]])
+            self.prices[sender], charged = map(np.asarray, power.charge(price, powers))
+            buffer.advantages[rows] -= spread * charged
+            self.logger.record(f"train/power/{sender}", float(powers.mean()))
 
     def team(self, greedy: bool | None = None) -> LearnedTeam:
         """The agents as separate policies. By default greedy or sampled, whichever does better held out."""

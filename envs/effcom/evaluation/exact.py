@@ -15,7 +15,8 @@ from effcom.checks import Unsupported
 from effcom.evaluation.tables import WordLaw, check_task, in_chunks, parties, tabulate
 from effcom.game import Game, State
 from effcom.play import refuse_invalid
-from effcom.teams import Team
+from effcom.tally import with_talk_cost
+from effcom.teams import Policy, Team
 
 MAX_CHOICES = 2**27  # situations x actions that one policy can take in them
 MAX_SLOTS = 100_000
@@ -27,12 +28,50 @@ def check_game(game: Game) -> None:
     try:
         check_task(game.task)
         WordLaw.of(game.channel)
-        if game.feedback != "none":
-            raise Unsupported("feedback gives the sender a state of its own")
-        if game.task.fields(parties(game.task)[1]):
-            raise Unsupported("the mover sees part of the world")
+        if game.feedback != "none" or game.channel.sender_fields:
+            raise Unsupported("what it learns of the channel gives the sender a state of its own")
+        if game.terms.sending != "always" or game.terms.budgets:
+            raise Unsupported("the link does not send in every slot")
+        if game.task.fields(parties(game.task)[1]) and _is_late(game):
+            raise Unsupported("the mover sees part of the world, and hears a slot late")
+        if "final" in game.task.metrics.values():
+            raise Unsupported("a metric is taken only when an episode ends")
     except Unsupported as reason:
         raise Unsupported(f"no exact evaluation: {reason}. Sample it instead") from None
+
+
+def is_solvable(game: Game) -> bool:
+    try:
+        check_game(game)
+    except Unsupported:
+        return False
+    return True
+
+
+def _is_late(game: Game) -> bool:
+    return game.wiring.is_read_next_slot(game.task.links[0].name, parties(game.task)[1])
+
+
+def replies(game: Game, policy: Policy) -> Callable[[int], np.ndarray]:
+    """For a slot's number, the mover's P(move | output word, context), of shape [outputs + 1, contexts, moves].
+
+    One number past the last output stands for the first slot, when nothing has arrived yet.
+    """
+    table, law = tabulate(game.task), WordLaw.of(game.channel)
+    link, blank, witnesses = game.task.links[0].name, game.start(0), table.witnesses
+    contexts = int(table.contexts.max()) + 1
+    if max(law.inputs, law.outputs) * contexts * table.reward.shape[1] > MAX_CHOICES:
+        raise Unsupported(f"no exact evaluation: words x contexts x moves may be {MAX_CHOICES:,} at most")
+
+    def hearing(situation: Array) -> State:
+        number, context = jnp.divmod(situation, contexts)
+        arrived = number < law.outputs
+        record = blank.links[link]._replace(output=(law.output(number) * arrived)[None], arrived=arrived[None])
+        return blank._replace(world=jax.tree.map(lambda leaf: jnp.asarray(leaf)[context], witnesses), links={link: record})
+
+    situations = np.arange((law.outputs + 1) * contexts, dtype=np.int32)
+    chosen = _choices(game, policy, parties(game.task)[1], "move", hearing, situations)
+    return lambda slot: chosen(slot).toarray().reshape(law.outputs + 1, contexts, -1)
 
 
 def solve(game: Game, team: Team) -> dict[str, float]:
@@ -41,27 +80,23 @@ def solve(game: Game, team: Team) -> dict[str, float]:
     for agent, policy in team.items():
         if jax.tree.leaves(policy.start()) and not (policy.clocked and agent == mover):
             raise Unsupported(f"no exact evaluation: the policy of {agent!r} has memory. Sample it instead")
-    moves, link, blank = table.reward.shape[1], game.task.links[0].name, game.start(0)
-
-    def hearing(number: Array) -> State:
-        # One number past the last output stands for the first slot, when nothing has arrived yet.
-        arrived = number < law.outputs
-        record = blank.links[link]._replace(output=(law.output(number) * arrived)[None], arrived=arrived[None])
-        return blank._replace(links={link: record})
-
-    said = _choices(game, team, sender, "message", lambda world: blank._replace(world=world), table.worlds)(0)
-    replies = _choices(game, team, mover, "move", hearing, np.arange(law.outputs + 1, dtype=np.int32))
+    moves, contexts, blank = table.reward.shape[1], int(table.contexts.max()) + 1, game.start(0)
+    reply_at = replies(game, team[mover])
+    words = _choices(game, team[sender], sender, "message", lambda world: blank._replace(world=world), table.worlds)(0)
+    # P(input word and context | state)
+    columns = words.indices * contexts + np.repeat(table.contexts, np.diff(words.indptr))
+    said = sparse.csr_array((words.data, columns, words.indptr), (len(table.start), law.inputs * contexts))
 
     def decoders() -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """For each slot: P(move | input word), and P(move) before anything has arrived."""
+        """For each slot: P(move | input word and context), and P(move) before anything has arrived."""
         for slot in range(MAX_SLOTS):
             if slot == 0 or team[mover].clocked:
-                reply = replies(slot).toarray()
-                decoder = law.expect(reply[:-1]), reply[-1]
+                reply = reply_at(slot)
+                decoder = law.expect(reply[:-1].reshape(law.outputs, -1)).reshape(-1, moves), reply[-1, 0]
             yield decoder
         raise Unsupported(f"no exact evaluation: episodes run past {MAX_SLOTS:,} slots. Lower max_steps")
 
-    late = game.wiring.is_read_next_slot(link, mover)
+    late = _is_late(game)
     totals = dict.fromkeys(["return", "slots", *game.task.metrics], 0.0)
     running, last, known = table.start, None, None
     for _, decoder in zip(range(math.ceil(game.task.horizon)), decoders(), strict=False):
@@ -95,16 +130,17 @@ def _figures(game: Game, totals: dict[str, Any], unfinished: float) -> dict[str,
     if np.ptp(energies):
         raise Unsupported(f"no exact evaluation: the words of {game.channel} differ in energy")
     totals |= {"uses": slots * game.channel.uses, "energy": slots * float(energies[0])}
-    return {name: float(value) for name, value in totals.items()} | {
+    totals["return"] -= game.terms.cost(totals["uses"], totals["energy"])
+    return {name: float(value) for name, value in with_talk_cost(game, totals).items()} | {
         "truncated": 0.0 if unfinished < _NEGLIGIBLE else min(unfinished, 1.0)
     }
 
 
 def _choices(
-    game: Game, team: Team, agent: str, part: str, state_of: Callable[[Any], State], situations: Any
+    game: Game, policy: Policy, agent: str, part: str, state_of: Callable[[Any], State], situations: Any
 ) -> Callable[[int], sparse.csr_array]:
     """For a slot's number, P(part of the action | situation), with the policy shown what the game shows it."""
-    layout, policy = game.action_layout(agent), team[agent]
+    layout = game.action_layout(agent)
 
     def choose(situation: Any, slot: Array) -> tuple[Array, ...]:
         observation = game.observe(state_of(situation), agent)

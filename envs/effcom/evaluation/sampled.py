@@ -28,6 +28,7 @@ _LANES = 1024
 _ROUNDS = 64  # episodes that a lane plays in one compiled call
 _NUMBERS_IN_FLIGHT = 2**22
 _HOST_LANES, _HOST_ROUNDS, _TAPE_SLOTS = 32, 8, 32
+_POWER = ("excess", "budget")
 _ENDLESS = 50_000  # slots, past which an episode with no time limit is given up
 
 
@@ -42,9 +43,14 @@ class _Lane(NamedTuple):
     valid: dict[str, Array]
 
 
+class Measured(NamedTuple):
+    figures: dict[str, Estimate]
+    powers: dict[str, Estimate]  # of each sender under an average power, on its busiest link, with 99.9% intervals
+
+
 def _metered(game: Game) -> list[tuple[str, str, int]]:
     return [
-        (f"{sender!r} on link {link.name!r}", link.name, index)
+        (f"{link.name}/{sender}", link.name, index)
         for link in game.wiring.links.values()
         if "average-power" in game.channels[link.name].traits
         for index, sender in enumerate(link.senders)
@@ -56,7 +62,7 @@ def _unspent(game: Game) -> dict[str, tuple[Sum, Sum]]:
 
 
 def _start(game: Game, team: Team, seed: Array, episodes: Array, rows: Any) -> _Lane:
-    zeros = dict.fromkeys([*figure_names(game), *_unspent(game)], jnp.float32(0))
+    zeros = dict.fromkeys([*figure_names(game), *(f"{who}/{x}" for who in _unspent(game) for x in _POWER)], jnp.float32(0))
 
     def start(episode: Array, own: Any) -> _Lane:
         valid, none = dict.fromkeys(game.agents, jnp.bool_(True)), jnp.int32(0)
@@ -77,7 +83,7 @@ def _one_slot(game: Game, team: Team, end: Array, batch: _Lane, rows: Any) -> _L
         for who, link, index in _metered(game):
             energy, uses = lane.spent[who]
             spent[who] = energy.add(play.state.reports[link].energy[index]), uses.add(game.channels[link].uses)
-            figures[who] = spent[who][0].value - spent[who][1].value
+            figures[f"{who}/excess"], figures[f"{who}/budget"] = spent[who][0].value - spent[who][1].value, spent[who][1].value
         ended = slot.done & wanted
         count, mean, squares = lane.finished + ended, {}, {}
         for name, value in figures.items():
@@ -144,6 +150,18 @@ def _host_metrics(infos: list[dict[str, Any]]) -> dict[str, Estimate]:
 
 
 def sample(game: Game, team: Team, episodes: int, seed: int, progress: Progress | None) -> dict[str, Estimate]:
+    figures, powers = measure(game, team, episodes, seed, progress)
+    for sender, power in powers.items():
+        # The slack is float32 rounding, for a team that meets the budget exactly.
+        if power["low"] > 1 + 1e-5:
+            raise OverBudget(
+                f"{sender!r} exceeds the average power of 1: it spends {power['mean']:.5g} a use, "
+                "so the team is not scored"
+            )
+    return figures
+
+
+def measure(game: Game, team: Team, episodes: int, seed: int, progress: Progress | None = None) -> Measured:
     moments: dict[str, tuple[float, float]] = {}
     truncated, infos = 0, []  # type: ignore[var-annotated]
     for first, end, batch in _rounds(game, team, episodes, seed, infos):
@@ -162,12 +180,11 @@ def sample(game: Game, team: Team, episodes: int, seed: int, progress: Progress 
     def estimate(name: str, level: float = 0.95) -> Estimate:
         return student(moments[name][0], moments[name][1] / (episodes - 1), episodes, level)
 
-    for who, _, _ in _metered(game):
-        # The slack is float32 rounding, for a team that meets the budget exactly.
-        if estimate(who, 0.999)["low"] > 1e-5 * moments["uses"][0]:
-            raise OverBudget(
-                f"{who} exceeds the average power of 1: it spends {moments[who][0]:.4g} more energy "
-                "an episode than it has channel uses, so the team is not scored"
-            )
+    powers: dict[str, Estimate] = {}
+    for who, link, index in _metered(game):
+        excess, sender = estimate(f"{who}/excess", 0.999), game.wiring.links[link].senders[index]
+        mean, low, high = 1 + np.array([excess["mean"], excess["low"], excess["high"]]) / moments[f"{who}/budget"][0]
+        power = Estimate(mean=mean, low=low, high=high)
+        powers[sender] = max(power, powers.get(sender, power), key=lambda estimate: estimate["low"])
     figures = {name: estimate(name) for name in figure_names(game)} | {"truncated": of_share(truncated, episodes)}
-    return figures | {name: value for name, value in _host_metrics(infos).items() if name not in figures}
+    return Measured(figures | {name: x for name, x in _host_metrics(infos).items() if name not in figures}, powers)

@@ -30,10 +30,18 @@ class Table(NamedTuple):
     going_on: sparse.csr_array  # [S * A, S]: the chance of each next state with the episode not over
     reward: np.ndarray  # f64[S, A]
     metrics: dict[str, np.ndarray]  # f64[S, A] each
+    contexts: np.ndarray  # i32[S]: states that look the same to the mover have the same number
+    discount: float = 1.0  # for planning only, where waiting would otherwise be free
+
+    @property
+    def witnesses(self) -> Any:
+        """A world for each context."""
+        _, first = np.unique(self.contexts, return_index=True) if self.contexts.any() else (0, [0])
+        return jax.tree.map(lambda leaf: leaf[first], self.worlds)
 
     def backup(self, values: np.ndarray) -> np.ndarray:
         """[S, A]: the value of each move, given the value of each next state."""
-        return self.reward + (self.going_on @ values).reshape(self.reward.shape)
+        return self.reward + (self.going_on @ (self.discount * values)).reshape(self.reward.shape)
 
 
 def in_chunks(function: Callable[..., Any], chunk: int) -> Callable[..., Any]:
@@ -63,6 +71,8 @@ def parties(task: Task) -> tuple[str, str]:
 
 def check_task(task: Task) -> None:
     _, mover = parties(task)
+    if task.host:
+        raise Unsupported("the world moves outside JAX, so it has no table")
     if task.event_driven or task.links[0].gated or task.links[0].silence:
         raise Unsupported("a table needs slots of equal length and a link that sends in each")
     if not isinstance(task.moves[mover], spaces.Discrete):
@@ -83,6 +93,11 @@ def tabulate(task: Task) -> Table:
     check_task(task)
     sender, mover = parties(task)
     listed = task.enumerate()
+    if listed.listed is not None:
+        following, chances, rewards, terminated = listed.listed
+        going_on = _going_on(np.where(terminated, -1, following), chances)
+        reward = (rewards * chances).sum(-1)
+        return Table(listed.worlds, listed.start, going_on, reward, {}, _contexts(task, listed.worlds))
     uniforms, chances = listed.uniforms[listed.chances > 0], listed.chances[listed.chances > 0]
     states, moves, events = len(listed.start), symbols.count(task.moves[mover]), len(chances)
     _check_size(states, moves, events)
@@ -100,15 +115,38 @@ def tabulate(task: Task) -> Table:
     following, reward, metrics = in_chunks(
         lambda world: over_moves(world, jnp.arange(moves, dtype=jnp.int32), uniforms), 2**14
     )(listed.worlds)
-    chance = np.where(following < 0, 0, chances).ravel()
-    bounds = np.arange(0, following.size + 1, events, dtype=np.int32)
-    going_on = sparse.csr_array((chance, following.clip(min=0).ravel(), bounds), (states * moves, states))
-    going_on.eliminate_zeros()
 
     def expected(values: np.ndarray) -> np.ndarray:
         return np.einsum("sae,e->sa", values, chances)
 
-    return Table(listed.worlds, listed.start, going_on, expected(reward), jax.tree.map(expected, metrics))
+    figures = expected(reward), jax.tree.map(expected, metrics)
+    return Table(listed.worlds, listed.start, _going_on(following, chances), *figures, _contexts(task, listed.worlds))
+
+
+def _going_on(following: np.ndarray, chances: np.ndarray) -> sparse.csr_array:
+    """`following` is [states, moves, events], with -1 where the episode ends."""
+    states, moves, events = following.shape
+    chance, bounds = np.where(following < 0, 0, chances), np.arange(0, following.size + 1, events, dtype=np.int32)
+    going_on = sparse.csr_array((chance.ravel(), following.clip(min=0).ravel(), bounds), (states * moves, states))
+    going_on.eliminate_zeros()
+    return going_on
+
+
+def mover_view(task: Task, world: Any) -> Array:
+    _, mover = parties(task)
+    seen = task.see(world, mover)
+    return jnp.concatenate([jnp.zeros(0, jnp.float32), *(jnp.ravel(seen[name]) for name in task.fields(mover))])
+
+
+def _contexts(task: Task, worlds: Any) -> np.ndarray:
+    states, width = task.count(), sum(map(symbols.width, task.fields(parties(task)[1]).values()))
+    if not width:
+        return np.zeros(states, np.int32)
+    if states * width > MAX_TRANSITIONS // 2:
+        raise Unsupported(f"a table allows {MAX_TRANSITIONS // 2:,} states x numbers that the mover sees at most")
+    numbers: dict[bytes, int] = {}
+    views = in_chunks(functools.partial(mover_view, task), 2**10)(worlds)
+    return np.array([numbers.setdefault(view.tobytes(), len(numbers)) for view in views], np.int32)
 
 
 class _NoReports(dict):

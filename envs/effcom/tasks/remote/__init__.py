@@ -15,7 +15,7 @@ from effcom.tasks.remote.hosted import HostedEnv
 from effcom.tasks.remote.sources import Source, layers
 from effcom.tasks.remote.tabular import Tabular
 
-_OWN = ("agent_sees", "sends", "max_steps", "must_fit", "track")
+OWN_SETTINGS = ("agent_sees", "sends", "max_steps", "must_fit", "track")
 _PLAIN_WRAPPERS = (wrappers.TimeLimit, wrappers.OrderEnforcing, wrappers.PassiveEnvChecker)
 
 
@@ -26,7 +26,7 @@ def remote(mdp: Any, channel: Any = "perfect", **settings: Any) -> Game:
     protocol, alone or as `(env, params)`. Settings are those of any game, and `agent_sees`, `sends`,
     `max_steps`, `must_fit` and `track`. Other keywords go to the id or the factory.
     """
-    own = {name: settings.pop(name) for name in _OWN if name in settings}
+    own = {name: settings.pop(name) for name in OWN_SETTINGS if name in settings}
     of_game = {name: settings.pop(name) for name in registry.GAME_SETTINGS if name in settings}
     first, second = mdp if isinstance(mdp, tuple | list) and len(mdp) == 2 else (mdp, None)
     task: Remote
@@ -61,7 +61,7 @@ def make_any(id: str, **settings: Any) -> Game:
 
 
 def _check_keywords(owner: str, given: Mapping[str, Any], known: list[str]) -> None:
-    checks.keywords(owner, given, [*known, *_OWN, *registry.GAME_SETTINGS])
+    checks.keywords(owner, given, [*known, *OWN_SETTINGS, *registry.GAME_SETTINGS])
 
 
 def _from_gymnasium(mdp: Any, own: dict[str, Any], settings: dict[str, Any]) -> Remote:
