@@ -130,7 +130,8 @@ def _scheme(record: dict[str, Any] | None, arrays: dict[str, np.ndarray]) -> Sch
         return None
     blocks = tuple(map(tuple, record["blocks"]))
     books = tuple(arrays[f"codebook/{index}"] for index in range(len(blocks)))
-    return Scheme(books, arrays.get("quantiser"), **record | {"blocks": blocks, "owners": tuple(record["owners"])})
+    record = record | {"blocks": blocks, "owners": tuple(record["owners"])}
+    return Scheme(books, arrays.get("quantiser"), **record)
 
 
 def _arrays(path: Path, digest: str) -> dict[str, np.ndarray]:

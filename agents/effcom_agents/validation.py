@@ -23,9 +23,9 @@ def shortened(game: Game) -> Game:
 
 
 def measured(game: Game, team: Team, effort: float = 1) -> Measured:
-    """About `effort` million slots if episodes run to their limit, or a thirtieth of that outside JAX."""
-    slots, fewest, most = (2**15, 32, 2**10) if game.task.host else (2**20, 2**10, 2**16)
-    episodes = int(np.clip(effort * slots / min(game.task.horizon, _LONGEST), fewest, most))
+    """Up to `effort` times 2**18 slots if episodes run to their limit, or far fewer outside JAX."""
+    slots, fewest, most = (2**12, 32, 2**10) if game.task.host else (2**18, 2**8, 2**16)
+    episodes = 2 ** int(np.log2(np.clip(effort * slots / min(game.task.horizon, _LONGEST), fewest, most)))
     return measure(shortened(game), team, episodes, SEED)
 
 
@@ -40,7 +40,7 @@ def within_power(
     for attempt in range(12):  # a factor changes the mistakes, and so what is sent
         found = measured(game, team_at(factors), effort)
         powers = {sender: power["high"] / _POWER for sender, power in found.powers.items()}
-        least = 0.99 if fill and attempt < 3 else 0
+        least = 1 - 0.04 / math.sqrt(effort) if fill and attempt < 3 else 0
         wrong = {sender: power for sender, power in powers.items() if power > 1 / _POWER or 0 < power < least}
         if not wrong:
             return factors, found.figures["return"]["mean"]

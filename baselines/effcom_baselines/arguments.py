@@ -9,6 +9,7 @@ from typing import Any
 
 import effcom
 from effcom import registry, specs
+from effcom.tasks.remote import make_any
 from effcom_agents import storage
 
 RESULT_FILES = ("results.csv", "summary.csv", "run.json", "comparison.png", "episode.gif", "teams")
@@ -33,20 +34,29 @@ def items(text: str) -> list[str]:
     return [item.strip() for item in found if item.strip()]
 
 
-def varied(game: effcom.Game, key: str, value: Any) -> effcom.Game:
-    """The game with one setting changed, of the task or else of the channel."""
-    of_channels = {name for channel in game.channels.values() for name in channel.setting_names()}
-    if key in of_channels and key not in (*game.task.setting_names(), *registry.GAME_SETTINGS):
-        return game.with_channel({name: c.replace(**{key: value}) for name, c in game.channels.items()})
-    return registry.make_for_interface(game, {key: value}, sorted(of_channels))
+def varied(args: argparse.Namespace, game: effcom.Game, key: str, value: Any) -> effcom.Game:
+    """The game with one setting changed: its own, or else a channel's, or else a Gymnasium environment's."""
+    of_channels = {name for channel in game.channels.values() for name in channel.all_setting_names()}
+    if key in (*game.task.setting_names(), *registry.GAME_SETTINGS):
+        return registry.make_for_interface(game, {key: value}, ())
+    if key in of_channels:
+        having = {name: c for name, c in game.channels.items() if key in c.all_setting_names()}
+        return game.with_channel(game.channels | {name: c.with_setting(key, value) for name, c in having.items()})
+    if game.id in registry.TASKS:
+        return registry.make_for_interface(game, {key: value}, sorted(of_channels))
+    return make_any(args.id, **_settings(args) | {key: value})
 
 
-def game_of(args: argparse.Namespace, defaults: Mapping[str, Any] | None = None) -> effcom.Game:
+def _settings(args: argparse.Namespace) -> dict[str, Any]:
     pairs = [assignment(text, "--set") for text in args.set] + [("channel", args.channel)] * bool(args.channel)
     settings = {key: specs.literal(value) for key, value in pairs}
     if len(settings) < len(pairs):
         raise ValueError(f"a setting is given twice among {', '.join(key for key, _ in pairs)}")
-    return effcom.make(args.id, **{**(defaults or {}), **settings})
+    return settings
+
+
+def game_of(args: argparse.Namespace, defaults: Mapping[str, Any] | None = None) -> effcom.Game:
+    return make_any(args.id, **{**(defaults or {}), **_settings(args)})
 
 
 def claim_folder(folder: Path, overwrite: bool) -> None:

@@ -17,7 +17,7 @@ def _parser() -> argparse.ArgumentParser:
         sub = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         sub.set_defaults(module=module)
         if on_game:
-            sub.add_argument("id", metavar="ID", help="a task from `effcom list`, or MODULE:ID for your own")
+            sub.add_argument("id", metavar="ID", help="a task from `effcom list`, a Gymnasium id, or MODULE:ID")
             sub.add_argument("--channel", metavar="SPEC", help='such as "bsc(n=7, p=0.1)"')
             sub.add_argument(
                 "--set",
@@ -39,7 +39,7 @@ def _parser() -> argparse.ArgumentParser:
 
     sub = command("eval", "score", "Score a team.")
     sub.add_argument("--team", metavar="NAME_OR_FOLDER", required=True)
-    sub.add_argument("--episodes", metavar="N", type=count, default=10_000)
+    sub.add_argument("--episodes", metavar="N", type=count, help="default: 10,000, or 200 outside JAX")
     sub.add_argument("--seed", metavar="N", type=int, default=0)
     sub.add_argument("--exact", action="store_true", help="solve a finite game instead of sampling it")
     sub.add_argument("--json", action="store_true", help="print one JSON object")
@@ -59,7 +59,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     sub.add_argument("--train-at", metavar="A,B", help="the swept values at which to train (default: all)")
     sub.add_argument("--seeds", metavar="N", type=count, default=3, help="train with seeds 0 to N-1 (default: 3)")
-    sub.add_argument("--episodes", metavar="N", type=count, default=100_000, help="where a score is not exact")
+    sub.add_argument("--episodes", metavar="N", type=count, help="where a score is not exact")
     sub.add_argument("--jobs", metavar="N", type=count, help="worker processes (default: one for each core)")
     writes(sub)
 

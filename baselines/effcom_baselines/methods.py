@@ -14,6 +14,7 @@ class Method(NamedTuple):
     summary: str
 
 
+HOST_STEPS = 500_000  # the default budget where the world moves outside JAX
 METHODS = {
     "joint-ppo": Method(
         "effcom_agents.learning.methods:joint_ppo",
@@ -40,7 +41,9 @@ def train(
     known = METHODS[checks.choice("method", spec.name, METHODS)]
     if spec.args:
         raise ValueError(f"name each setting of {spec.name}, as in {spec.name}(gamma=0.9)")
-    return registry.load(known.trainer)(game, known.steps if steps is None else steps, seed, progress, **spec.settings)
+    if steps is None:
+        steps = HOST_STEPS if game.task.host else known.steps
+    return registry.load(known.trainer)(game, steps, seed, progress, **spec.settings)
 
 
 def check(method: str, game: effcom.Game, steps: int | None, seed: int = 0) -> None:

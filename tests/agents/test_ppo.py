@@ -6,9 +6,11 @@ from gymnasium import spaces
 from scipy import stats
 
 import effcom
+from effcom_agents import storage, validation
 from effcom_agents.learning import ppo
 from effcom_agents.learning.methods import joint_ppo, recode, separate_ppo
 from effcom_agents.learning.networks import Head, Network, new_layers
+from effcom_agents.learning.teams import LearnedTeam
 from sketches import SKETCHES, Pull
 
 SMALL = effcom.make("GuidedRobot-v0", size=3, channel="bsc(n=7, p=0.05)")
@@ -78,9 +80,33 @@ def test_the_same_learner_serves_other_kinds_of_game(game, without_talk):
     assert score["low"] > without_talk + 0.4 * abs(without_talk)
 
 
-def test_an_average_power_is_refused_before_training():
-    with pytest.raises(effcom.Unsupported, match="no price on energy"):
-        joint_ppo(SKETCHES["pull"], 10**9)
+def test_the_price_on_energy_holds_a_sender_to_an_average_power():
+    game = SMALL.with_channel("awgn(2, -3, power=average)")
+    networks = ppo.train(game, 1_500_000, 0, ppo.PPOSettings())
+    assert validation.measured(game, effcom.Team(networks), 16).powers["controller"]["mean"] == pytest.approx(
+        1, abs=0.15
+    )
+    loud = networks | {"controller": jax.tree.map(lambda leaf: 3 * leaf, networks["controller"])}
+    score = effcom.evaluate(game, LearnedTeam(game, loud).acting(greedy=True))
+    assert 0.9 < score["energy"]["mean"] / score["uses"]["mean"] < 1.01
+
+
+def test_a_world_outside_jax_is_learned_saved_and_loaded(tmp_path):
+    game = effcom.remote("CartPole-v1", "bsc(3, 0.05)", max_steps=100)
+    separate_ppo(game, 30_000).save(tmp_path)
+    team = storage.load(tmp_path)
+    assert team.game.task.horizon == 100
+    assert effcom.evaluate(game, team, 50)["return"]["mean"] > 80
+
+
+def test_a_real_action_is_quantised_and_saved(tmp_path):
+    game = effcom.make("RemoteLQG-v0", a=0.9, max_steps=50, channel="bsc(4, 0.01)")
+    team = separate_ppo(game, 300_000)
+    team.save(tmp_path)
+    score = effcom.evaluate(game, tmp_path, 2000)
+    assert score == effcom.evaluate(game, team, 2000)
+    # The best regulator costs 1.48, and doing nothing 5.26.
+    assert score["metrics"]["cost"]["mean"] < 1.8
 
 
 def test_a_diverged_network_is_not_scored():

@@ -53,9 +53,9 @@ def test_saving_replaces_nothing_unasked(folder):
     other = storage.load(SAVED / "format-1-separate")
     with pytest.raises(FileExistsError, match=r"already holds team\.json"):
         other.save(folder)
-    assert storage.load(folder).codebook is None
+    assert storage.load(folder).scheme is None
     other.save(folder, overwrite=True)
-    assert storage.load(folder).codebook is not None
+    assert storage.load(folder).scheme is not None
 
 
 @pytest.mark.parametrize(

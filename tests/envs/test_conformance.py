@@ -2,10 +2,12 @@
 
 import numpy as np
 import pytest
+from gymnasium import spaces
 
 import effcom
 from effcom import channels
 from effcom.conformance import CHANNEL_CHECKS, GAME_CHECKS, check_channel, game_checks
+from mdps import PICTURED, Drift, Echo
 from sketches import SKETCHES, Typewriter
 
 GAMES = {id: effcom.make(id, max_steps=9) for id in effcom.ids()} | SKETCHES
@@ -19,6 +21,17 @@ GAMES["robot, late and bursty"] = effcom.make(
     feedback="output",
     messages="discrete",
 )
+GAMES |= {
+    "maze, pushed on a budget": effcom.make(
+        "GuidedMaze-v0", max_steps=9, channel="bec(2, 0.2)", sending="push", use_budget=6, use_cost=0.1
+    ),
+    "plant, pulled": effcom.make("RemoteLQG-v0", max_steps=9, channel="random_delay()", sending="pull"),
+    "a published table": effcom.remote("FrozenLake-v1", "bsc(3, 0.1)", max_steps=9),
+    "arrays": effcom.remote((np.full((3, 2, 3), 1 / 3), np.eye(3, 2)), "z(2, 0.1)", terminal=[2], max_steps=4),
+    "a JAX environment": effcom.remote(Drift(), "awgn(2, 5)", agent_sees=[0]),
+    "a Python environment": effcom.remote("CartPole-v1", "bsc(3, 0.1)", max_steps=12, agent_sees=[0, 1]),
+    "images": effcom.remote(lambda: Echo(PICTURED, spaces.Discrete(3, start=-1)), "bsc(2, 0.1)", max_steps=9),
+}
 CHANNELS = {name: kind() for name, kind in channels.KINDS.items() if name not in ("perfect", "dead", "packet")}
 for spec in (
     "bsc(5, 0.3)",

@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Callable
 
 import numpy as np
 from gymnasium import spaces
@@ -106,4 +107,10 @@ def best(length: int, bits: int) -> np.ndarray:
     return min(found, key=union_bound)
 
 
-FAMILIES = {"best": best, "repetition": repetition, "hamming": hamming, "bch": bch, "linear": linear}
+FAMILIES: dict[str, Callable[[int, int], np.ndarray]] = {
+    "best": best,
+    "repetition": repetition,
+    "hamming": hamming,
+    "bch": bch,
+    "linear": linear,
+}

@@ -13,7 +13,7 @@ from effcom_agents.coding import binary_codes
 
 MAX_PAYLOADS = 4096
 MAX_LENGTH = 4096
-CODES = (*binary_codes.FAMILIES, "pam", "none")
+CODES = (*binary_codes.FAMILIES, "pam", "uncoded")
 _MOST_PACKED = 256
 
 
@@ -58,7 +58,7 @@ def _words(payloads: int, length: int, levels: int, code: str) -> np.ndarray:
     digits = min(_digits_needed(payloads, levels), length)
     numbers = np.arange(payloads) * min(levels**digits, payloads) // payloads
     plain = symbols.word(spaces.MultiDiscrete([levels] * digits), numbers)
-    if code == "none":
+    if code == "uncoded":
         return np.pad(plain, ((0, 0), (0, length - digits)))
     if levels == 2:
         return plain @ binary_codes.FAMILIES[code](length, digits) % 2
@@ -75,7 +75,7 @@ def _amplitudes(channel: Channel, radices: Sequence[int], length: int, code: str
     else:
         levels = next(count for count in range(2, payloads + 2) if count**length >= payloads)
         words = np.linspace(-1, 1, levels)[_words(payloads, length, levels, "repetition" if code == "pam" else code)]
-        if code == "none":
+        if code == "uncoded":
             words[:, _digits_needed(payloads, levels) :] = 0
     box = symbols.feature_space(channel.input_space)
     if code == "best" and 1 < length < payloads <= _MOST_PACKED:

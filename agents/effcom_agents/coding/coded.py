@@ -30,7 +30,7 @@ def take(observation: Array, columns: Columns) -> Array:
     return jnp.concatenate([observation[:0], *(observation[start:stop] for start, stop in columns)])
 
 
-def _is_due(slot: Array, period: Any) -> Array:
+def _is_due(slot: Any, period: Any) -> Array:
     return (period > 0) & (slot % jnp.maximum(period, 1) == 0)
 
 

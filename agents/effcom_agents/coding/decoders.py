@@ -82,7 +82,16 @@ class Likeliest(Decision):
     uses: tuple[bool, ...]
 
     def scores(self, output: Array) -> Array:
-        return self.channel.likelihoods(output, self.words, np.array(self.uses))
+        return self.channel.likelihoods(output, jnp.asarray(self.words), np.array(self.uses))
+
+    def pick(self, output: Array, uniform: Array) -> Array:
+        if self.channel.letters() is not None:
+            return super().pick(output, uniform)
+        # Here few words tie unless all do, so the first from a random place serves, at a fraction of the cost.
+        scores, count = self.scores(output), len(self.words)
+        places = np.arange(count, dtype=np.int32) + (shift := below(uniform[0], count))
+        last = jnp.where(scores == scores.max(), jnp.where(places >= count, places - count, places), 0).max()
+        return jnp.where(last < shift, last + count, last) - shift
 
 
 class OutputTable(Decision):

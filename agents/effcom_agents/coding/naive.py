@@ -34,7 +34,7 @@ def scheme(
     Where a real has no bounds, it spans `span` either side of zero, or what the sender in `policies` needs.
     """
     channel, link = game.channel, coded_link(game)
-    payload, code = on_perfect_channel(game).task.payload(link), "best" if protect else "none"
+    payload, code = on_perfect_channel(game).task.payload(link), "best" if protect else "uncoded"
     if schemes.is_direct(channel, payload):
         found = Scheme()
     elif not isinstance(payload, spaces.Box):
@@ -46,7 +46,10 @@ def scheme(
             sent = search.sampled_payloads(game, policies, "action")[1]
             reach = _DEVIATIONS * np.sqrt((sent**2).mean(0))
         wide = ~symbols.bounded(box) | (span is not None)
-        low, high = (np.where(wide, sign * reach, bound).clip(box.low, box.high) for sign, bound in ((-1, box.low), (1, box.high)))
+        low, high = (
+            np.where(wide, sign * reach, bound).clip(box.low, box.high)
+            for sign, bound in ((-1, box.low), (1, box.high))
+        )
         points = np.linspace(low, high, levels or _levels(game, len(low), protect), axis=1)
         found = schemes.for_points(channel, list(points), "pam" if codebooks.is_real(channel) else code)
     found = found.replace(sends="action", on_loss="idle" if isinstance(payload, spaces.Box) else "guess")

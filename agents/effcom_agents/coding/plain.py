@@ -87,11 +87,10 @@ def obeying(game: Game, agent: str) -> Obeying:
 
 
 def plain_team(game: Game, policies: Mapping[str, Policy], sends: str | None) -> dict[str, Policy]:
-    """From `policies` for sending the action, those for sending the "state" or "nothing". A receiver obeys by default."""
+    """The policies for what is sent, from those for sending the action. A receiver that has none obeys."""
     if sends not in ("state", "nothing"):
-        return {agent: obeying(game, agent) for agent in coded_link(game).receivers if agent not in policies} | {
-            **policies
-        }
+        unplayed = [agent for agent in coded_link(game).receivers if agent not in policies]
+        return dict(policies) | {agent: obeying(game, agent) for agent in unplayed}
     task, perfect = game.task, on_perfect_channel(game, sends)
     assert isinstance(task, RemoteControl)
     lacking, places = task.unshared, np.zeros(len(task.unshared), np.int32)

@@ -47,7 +47,7 @@ def lloyd_max(samples: np.ndarray, levels: int) -> np.ndarray:
     return min(map(settle, starts), key=lambda points: error(points, ordered))
 
 
-KINDS = {"lloyd-max": lloyd_max, "uniform": uniform}
+KINDS = {"lloyd_max": lloyd_max, "uniform": uniform}
 
 
 def allocations(

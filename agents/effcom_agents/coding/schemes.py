@@ -47,7 +47,8 @@ class Scheme(Settings):
         if not self.blocks:
             return digits
         if self.points is not None:
-            digits = jnp.abs(digits[:, None] - self.points).argmin(1)
+            above = digits[:, None] > (self.points[:, 1:] + self.points[:, :-1]) / 2
+            digits = jnp.minimum(above.sum(1, dtype=jnp.int32), np.concatenate(self.blocks, dtype=np.int32) - 1)
         parts = jnp.split(digits, np.cumsum([len(block) for block in self.blocks])[:-1])
         words = [
             jnp.asarray(book)[symbols.number(spaces.MultiDiscrete(list(block)), part)]

@@ -3,10 +3,11 @@
 import contextlib
 import functools
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from gymnasium import spaces
 
@@ -66,12 +67,15 @@ class Design(NamedTuple):
 def best_design(game: Game, policies: Mapping[str, Policy], asked: Choices | None = None) -> Design:
     """`policies` are as for `coded_team`. What is `asked` is kept, and the rest is searched."""
     asked = (asked or Choices()).checked()
-    found, reasons = [], []
+    found: list[tuple[_Search, Choices]] = []
+    reasons = []
     for sends in payload_options(game, asked.sends):
         try:
             search = _Search(game, policies, asked._replace(sends=sends))
-            if not (found and found[0][0].is_unbeatable(found[0][1])):
-                found.append((search, search.run()))
+            if not found:
+                found.append((search, search.run(-math.inf)))
+            elif not found[0][0].is_unbeatable(found[0][1]):
+                found.append((search, search.run(found[0][0].score(found[0][1]))))
         except Unsupported as reason:
             reasons.append(reason)
     if not found:
@@ -80,7 +84,7 @@ def best_design(game: Game, policies: Mapping[str, Policy], asked: Choices | Non
     return Design(search.finished(choices), choices, len(found) > 1 or search.score.cache_info().currsize > 0)
 
 
-def payload_options(game: Game, asked: str | None = None) -> list[str | None]:
+def payload_options(game: Game, asked: str | None = None) -> Sequence[str | None]:
     task = game.task
     if not isinstance(task, RemoteControl):
         if asked == "state":
@@ -89,7 +93,9 @@ def payload_options(game: Game, asked: str | None = None) -> list[str | None]:
     if asked is None and not task.unshared.any():
         return ["nothing"]
     if "payload" not in game.channel.traits:
-        return ["action", "state"] if asked is None else [asked]
+        # To a blind agent, one real of state and one of action tell the same.
+        same = task.agent_sees == "nothing" and len(task.unshared) == 1 and task.action.shape == (1,)
+        return ["action", "state"][: 2 - same] if asked is None else [asked]
     if asked not in (None, task.sends):
         raise Unsupported(f"{game.channel} carries the task's payload, so make the game with sends={asked!r}")
     return [task.sends]
@@ -111,7 +117,9 @@ def sampled_payloads(game: Game, policies: Mapping[str, Policy], sends: str | No
     played = effcom.rollout(perfect, plain_team(game, policies, sends), validation.SEED, lanes, steps)
     rows = np.random.default_rng(0).permutation(lanes * steps)[:_SAMPLES]
     seen, sent = (np.asarray(part[sender]).reshape(lanes * steps, -1)[rows] for part in played[:2])
-    return seen, np.asarray(jax.vmap(perfect.action_layout(sender).split)(sent)["message"]).reshape(len(rows), -1)
+    return seen, np.asarray(jax.vmap(perfect.action_layout(sender).split)(jnp.asarray(sent))["message"]).reshape(
+        len(rows), -1
+    )
 
 
 class _Search:
@@ -124,6 +132,7 @@ class _Search:
         self.direct = schemes.is_direct(game.channel, self.payload)
         self.quantised = isinstance(self.payload, spaces.Box) and not self.direct
         self.lossy = "arrived" in game.channel.fields or game.wiring.may_be_idle(link)
+        self._loudness = 0.0
         self.solvable = exact.is_solvable(game)
         self.score, self._fit = functools.cache(self._score), functools.cache(self._fitted)
         if asked.sends == "state" and not self.direct and symbols.width(self.payload) > _MOST_STATE_ENTRIES:
@@ -133,7 +142,7 @@ class _Search:
             if getattr(asked, name) is not None and not applies:
                 raise Unsupported(f"{name} plays no part in sending {self.payload} over {game.channel} in this game")
 
-    def run(self) -> Choices:
+    def run(self, to_beat: float) -> Choices:
         # A finite game keeps to the ladder's memoryless receiver, so that every rung can be solved.
         responses = schemes.ON_LOSS[self.quantised or self.direct :] if self.lossy and not self.solvable else [None]
         responses = self._options("on_loss", responses)
@@ -143,10 +152,14 @@ class _Search:
             return self.asked._replace(levels=levels, period=periods[-1])
         best = self.asked._replace(on_loss=responses[0], period=self._affordable(periods))
         if self.quantised:
-            best = self._best_quantiser(best)
+            best = self._best_quantiser(best, to_beat)
+            if self.score(best) < to_beat and not self.lossy:
+                return best
         if not self.direct and self.asked.code is None and not codebooks.is_real(self.game.channel):
             best = self._best(self._rivals(best))
-        return self._best(best._replace(on_loss=response, period=period) for response in responses for period in periods)
+        return self._best(
+            best._replace(on_loss=response, period=period) for response in responses for period in periods
+        )
 
     def is_unbeatable(self, choices: Choices) -> bool:
         """It does as well as with a perfect channel, so no other payload need be tried."""
@@ -155,7 +168,11 @@ class _Search:
 
     def finished(self, choices: Choices) -> Scheme:
         scheme = self._scheme(choices)
-        return powered(self.game, self.policies, scheme, 16)[0] if "average-power" in self.game.channel.traits else scheme
+        return (
+            powered(self.game, self.policies, self._as_loud(scheme), 16)[0]
+            if "average-power" in self.game.channel.traits
+            else scheme
+        )
 
     def _options(self, name: str, options: Iterable[Any]) -> list[Any]:
         return list(options) if getattr(self.asked, name) is None else [getattr(self.asked, name)]
@@ -170,12 +187,14 @@ class _Search:
         listed = list(trials)
         return listed[0] if len(listed) == 1 else max(listed, key=self.score)
 
-    def _best_quantiser(self, start: Choices) -> Choices:
+    def _best_quantiser(self, start: Choices, to_beat: float) -> Choices:
         kinds = self._options("quantiser", quantisers.KINDS)
         several = symbols.width(self.game.channel.input_space) > 1 or symbols.width(self.payload) > 1
         codes = ["pam", "best"][: 1 + several] if codebooks.is_real(self.game.channel) else ["best"]
-        best = self._best(self._best_size(start._replace(quantiser=kinds[0], code=c)) for c in self._options("code", codes))
-        if len(kinds) > 1:
+        best = self._best(
+            self._best_size(start._replace(quantiser=kinds[0], code=c)) for c in self._options("code", codes)
+        )
+        if len(kinds) > 1 and self.score(best) >= to_beat:
             best = self._best([best, self._best_size(best._replace(quantiser=kinds[1]), math.prod(best.levels) // 2)])
         return best
 
@@ -183,7 +202,7 @@ class _Search:
         """The best code, and others that may suit the task better: on a real payload, or if they correct as much."""
         seen = [self._scheme(start)]
         yield start
-        for code in ("repetition", "hamming", "bch", "none"):
+        for code in ("repetition", "hamming", "bch", "uncoded"):
             if code == "bch" and all(len(book) <= 16 for book in seen[0].books):
                 continue  # the searched code is as good, and needs no import
             with contextlib.suppress(Unsupported):
@@ -240,7 +259,7 @@ class _Search:
                 raise Unsupported(f"levels is one number, or one for each of the payload's {entries} entries")
             yield tuple(np.broadcast_to(self.asked.levels, entries).tolist())
             return
-        fit, last = functools.partial(self._fit, "lloyd-max"), 0.0
+        fit, last = functools.partial(self._fit, "lloyd_max"), 0.0
         for levels in quantisers.allocations(self._samples[1], fit, self._distortion):
             bits = sum(map(math.log2, levels))
             if bits > schemes.most_bits(self.game.channel) + 1e-9:
@@ -267,8 +286,13 @@ class _Search:
         elif self.quantised:
             box, points = symbols.feature_space(self.payload), []
             for column, levels in enumerate(choices.levels):
-                fitted, centre = self._fit(choices.quantiser or "uniform", column, levels), self._fit("uniform", column, 1)
-                points.append((centre + (choices.stretch or 1) * (fitted - centre)).clip(box.low[column], box.high[column]))
+                fitted, centre = (
+                    self._fit(choices.quantiser or "uniform", column, levels),
+                    self._fit("uniform", column, 1),
+                )
+                points.append(
+                    (centre + (choices.stretch or 1) * (fitted - centre)).clip(box.low[column], box.high[column])
+                )
             scheme = schemes.for_points(channel, points, code)
         else:
             scheme = schemes.for_digits(channel, symbols.radices(self.payload), code)
@@ -276,11 +300,31 @@ class _Search:
         return scheme.replace(sends=choices.sends, on_loss=choices.on_loss or "guess", period=period)
 
     def _score(self, choices: Choices) -> float:
-        scheme = self._scheme(choices)
+        scheme = _padded(self._scheme(choices))
         if self.solvable:
             with contextlib.suppress(Unsupported):
                 return exact.solve(self.game, coded_team(self.game, self.policies, scheme))["return"]
-        return powered(self.game, self.policies, scheme, 1)[1]
+        scaled, score = powered(self.game, self.policies, self._as_loud(scheme), 1)
+        if "average-power" in self.game.channel.traits and self.quantised and score > -math.inf:
+            self._loudness = self._power(scaled)
+        return score
+
+    def _power(self, scheme: Scheme) -> float:
+        """What it would spend on the samples."""
+        return float((np.asarray(_encoded(scheme, self._samples[1])) ** 2).mean())
+
+    def _as_loud(self, scheme: Scheme) -> Scheme:
+        """Scaled as the last trial turned out to be, which saves rounds of setting the power."""
+        return scheme if not self._loudness else scheme.scaled(math.sqrt(self._loudness / (self._power(scheme) or 1)))
+
+
+def _padded(scheme: Scheme) -> Scheme:
+    """A scalar quantiser with its last point repeated, so that several sizes share a compilation."""
+    if scheme.points is None or len(scheme.points) > 1:
+        return scheme
+    size = next((size for size in (16, 64) if size >= scheme.points.size), scheme.points.size)
+    rows = np.arange(size).clip(max=scheme.points.size - 1)
+    return scheme.replace(books=(scheme.books[0][rows],), points=scheme.points[:, rows], blocks=((size,),))
 
 
 def _corrected(scheme: Scheme) -> int:
@@ -288,7 +332,10 @@ def _corrected(scheme: Scheme) -> int:
     return min(((book[1:] != book[0]).sum(1).min(initial=2**30) - 1) // 2 for book in scheme.books)
 
 
+_encoded = jax.jit(jax.vmap(Scheme.encode, (None, 0)))
+
+
 @jax.jit
 def _actions(policy: Policy, views: np.ndarray) -> Any:
-    noise = Noise(*(np.full(count, 0.5, np.float32) for count in policy.draws))
+    noise = Noise(*(jnp.full(count, 0.5) for count in policy.draws))
     return jax.vmap(lambda view: policy.act(view, policy.start(), noise)[0])(views)

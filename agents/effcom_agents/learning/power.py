@@ -3,6 +3,8 @@
 The price is in units of the advantages' spread, and rises while a sender overspends (dual ascent).
 """
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 from jax import Array
@@ -23,7 +25,8 @@ def spent(game: Game, sender: str, actions: Array) -> Array:
     layout = game.action_layout(sender)
 
     def of(action: Array) -> Array:
-        parts, powers = layout.split(action), []
+        parts: dict[str, Any] = layout.split(action)
+        powers = []
         for link in game.wiring.links.values():
             channel = game.channels[link.name]
             if sender in link.senders and "average-power" in channel.traits:
@@ -35,8 +38,10 @@ def spent(game: Game, sender: str, actions: Array) -> Array:
     return jax.vmap(of)(actions.reshape(-1, *(layout.space.shape or ()))).reshape(batch)
 
 
-def charge(price: Array, powers: Array) -> tuple[Array, Array]:
+def charge(price: Any, powers: Array) -> tuple[Array, Array]:
     """The next price, and what to take from each action's advantage."""
     excess = jnp.clip(powers.mean() - 1, -1, 1)
     # The second term acts at once, and damps the swings of the first.
-    return jnp.maximum(price + _RATE * excess, 0), jnp.maximum(price + 10 * _RATE * excess, 0) * (powers - powers.mean())
+    return jnp.maximum(price + _RATE * excess, 0), jnp.maximum(price + 10 * _RATE * excess, 0) * (
+        powers - powers.mean()
+    )

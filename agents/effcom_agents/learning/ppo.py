@@ -163,7 +163,9 @@ def _gather(game: Game, fixed: Team, settings: PPOSettings, learner: _Learner, t
     def value(states: Array) -> Array:
         return learner.returns[0] + learner.returns[1] * forward(learner.weights.critic, states)[..., 0]
 
-    plays, (turns, log_chances, states, next_states, slot) = lax.scan(jax.vmap(one_slot), learner.plays, tape, settings.slots)
+    plays, (turns, log_chances, states, next_states, slot) = lax.scan(
+        jax.vmap(one_slot), learner.plays, tape, settings.slots
+    )
     values = value(states)
     # The next slot's value serves, unless a time limit put a new episode there.
     next_values = lax.cond(

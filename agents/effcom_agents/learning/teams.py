@@ -15,7 +15,7 @@ from effcom_agents.coding.coded import coded_team
 from effcom_agents.coding.schemes import Scheme
 from effcom_agents.learning.networks import Network
 
-_EFFORT = 4
+_EFFORT = 16
 
 
 @jax.tree_util.register_pytree_node_class
@@ -49,7 +49,10 @@ class LearnedTeam(Team):
         return score, self._variant(greedy, factors)
 
     def _variant(self, greedy: bool, factors: Mapping[str, float]) -> "LearnedTeam":
-        networks, scheme = {agent: network.replace(greedy=greedy) for agent, network in self.networks.items()}, self.scheme
+        networks, scheme = (
+            {agent: network.replace(greedy=greedy) for agent, network in self.networks.items()},
+            self.scheme,
+        )
         for sender, factor in factors.items():
             if scheme is None:
                 networks[sender] = self._quieter(networks[sender], sender, factor)

@@ -50,8 +50,14 @@ def aware(game: Game, scheme: Scheme, plain: Mapping[str, Policy]) -> Team:
         raise Unsupported("it needs a payload that is one block of a code")
     receiver, (words,) = coded_team(game, plain, scheme)[mover], scheme.books
     law = WordLaw.of(game.channel).expect(_decoder(game, scheme, receiver))[_numbers(game, words)]
-    table, proved = best_sender(game, law if scheme.sends in (None, "action") else law.reshape(len(law), -1, _moves(game)))
-    return _team(game, {sender: _speaking(game, table, words), mover: receiver}, "proved for this code" if proved else "best found")
+    table, proved = best_sender(
+        game, law if scheme.sends in (None, "action") else law.reshape(len(law), -1, _moves(game))
+    )
+    return _team(
+        game,
+        {sender: _speaking(game, table, words), mover: receiver},
+        "proved for this code" if proved else "best found",
+    )
 
 
 @functools.lru_cache(maxsize=8)
@@ -150,7 +156,9 @@ def _decoder(game: Game, scheme: Scheme, receiver: Policy | None = None) -> np.n
 def _speaking(game: Game, table: Policy, words: np.ndarray) -> Policy:
     sender, _ = parties(game.task)
     numbers, seen = ActionLayout({"message": spaces.Discrete(len(words))}), game.task.fields(sender)
-    return Encoding(table, Scheme.of_words(game.channel, words), columns(game, sender, seen), numbers, game.action_layout(sender))
+    return Encoding(
+        table, Scheme.of_words(game.channel, words), columns(game, sender, seen), numbers, game.action_layout(sender)
+    )
 
 
 def _team(game: Game, policies: dict[str, Policy], note: str) -> Team:

@@ -111,19 +111,23 @@ class Schedule(Policy):
 
 
 class Guessing(Policy):
-    """Does what the controller would ask, taking what it cannot see to be as usual."""
+    """Does what the controller would ask, with that view estimated from its own last two and its last move."""
 
     controller: Policy = traced()
-    usual: np.ndarray = traced()  # the controller's mean view
-    seen: np.ndarray = traced()  # i32[]: the places in it of the mover's own view
+    weights: np.ndarray = traced()  # f32[2 * width + move's width + 1, the controller's width]
+    width: int
 
     @property
     def draws(self) -> Draws:
         return self.controller.draws
 
     def start(self) -> Any:
-        return self.controller.start()
+        return self.controller.start(), jnp.zeros(len(self.weights) - self.width, jnp.float32)
 
     def act(self, observation: Array, memory: Any, noise: Noise) -> tuple[Any, Any]:
-        view = jnp.asarray(self.usual).at[self.seen].set(observation[: len(self.seen)])
-        return self.controller.act(view, memory, noise)
+        seen, (inner, past) = observation[: self.width], memory
+        # The last entry is 0 in the first slot, when the view stands in for the one before it.
+        past = jnp.where(past[-1] > 0, past, past.at[: self.width].set(seen).at[-1].set(1))
+        view = jnp.matmul(jnp.append(seen, past), self.weights, precision="highest")
+        move, inner = self.controller.act(view, inner, noise)
+        return move, (inner, jnp.concatenate([seen, jnp.ravel(move), jnp.ones(1)], dtype=jnp.float32))

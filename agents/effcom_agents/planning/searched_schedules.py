@@ -23,7 +23,9 @@ def search(space: spaces.Space, score: Callable[[np.ndarray], float], trials: in
     for _ in range((trials - len(starts)) * (len(options) > 1)):
         first, trial = int(_LENGTH * generator.random() ** 2), picks.copy()
         stretch = slice(first, first + generator.geometric(0.3))
-        trial[stretch] = generator.permutation(trial[stretch]) if generator.random() < 0.5 else generator.integers(len(options))
+        trial[stretch] = (
+            generator.permutation(trial[stretch]) if generator.random() < 0.5 else generator.integers(len(options))
+        )
         if (trial != picks).any() and (found := score(options[trial])) > best:
             best, picks = found, trial
     return best, options[picks]

@@ -96,7 +96,9 @@ def best_stationary(table: Table, law: np.ndarray, horizon: float) -> Stationary
     lasting = table.going_on.sum(1) > 1 - _SETTLED
     if found.score < optimum - slack or (table.reward.ravel()[lasting] >= 0).any():
         for trial, _ in map(greedy, _DISCOUNTS):
-            if trial.score > found.score + slack or (trial.score > found.score - slack and trial.slots < found.slots - 1e-6):
+            if trial.score > found.score + slack or (
+                trial.score > found.score - slack and trial.slots < found.slots - 1e-6
+            ):
                 found = trial
     whole = horizon <= MAX_SWEEPS or found.slots < MAX_SWEEPS / 100
     return found._replace(proved=bool(whole and found.score >= optimum - slack))

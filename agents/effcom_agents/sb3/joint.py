@@ -67,7 +67,7 @@ class JointPPO(PPO):
             raise checks.Unsupported("SB3 discounts by steps, not by elapsed time: use joint-ppo on this task")
         settings, phases = default_settings(game) | settings, len(game.phases)
         self.game, self.entropy_schedule = game, FloatSchedule(settings.pop("ent_coef"))
-        self.prices = dict.fromkeys(power.metered(game), 0.0)
+        self.prices: dict[str, Any] = dict.fromkeys(power.metered(game), 0.0)
         num_envs, hidden = settings.pop("num_envs"), tuple(settings.pop("hidden"))
         by_phase = {
             "n_steps": checks.integer("n_steps", settings["n_steps"], 1, 2**20) * phases,
@@ -94,7 +94,9 @@ class JointPPO(PPO):
         buffer, spread = self.rollout_buffer, self.rollout_buffer.advantages.std()
         for sender, price in self.prices.items():
             rows = buffer.observations[..., -self.policy.phases :][..., self.policy.turns[sender]].any(-1)
-            powers = jax.jit(power.spent, static_argnums=1)(self.game, sender, buffer.actions[rows][:, self.policy.given[sender]])
+            powers = jax.jit(power.spent, static_argnums=1)(
+                self.game, sender, buffer.actions[rows][:, self.policy.given[sender]]
+            )
             self.prices[sender], charged = map(np.asarray, power.charge(price, powers))
             buffer.advantages[rows] -= spread * charged
             self.logger.record(f"train/power/{sender}", float(powers.mean()))

@@ -48,7 +48,16 @@ def gymnax_rollout(id: str, key_type: str | None) -> Contender:
 
 
 def single(id: str, **settings: Any) -> Contender:
-    env = gym.make(id, **settings)
+    return _single(gym.make(id, **settings))
+
+
+def wrapped(lanes: int | None) -> Contender:
+    """Gymnasium's own CartPole behind a noisy channel, with the default agent."""
+    game = effcom.remote("CartPole-v1", "bsc(n=3, p=0.1)")
+    return _single(game.gym()) if lanes is None else _vector(game.gym_vec(lanes))
+
+
+def _single(env: gym.Env) -> Contender:
     env.reset(seed=0)
     actions = _samples(env.action_space, 1009)
 
@@ -62,10 +71,13 @@ def single(id: str, **settings: Any) -> Contender:
 
 
 def vector(id: str, **settings: Any) -> Contender:
-    envs = gym.make_vec(id, LANES, "vector_entry_point", **settings)
+    return _vector(gym.make_vec(id, LANES, "vector_entry_point", **settings))
+
+
+def _vector(envs: gym.vector.VectorEnv) -> Contender:
     envs.reset(seed=0)
     actions = _samples(envs.action_space, 31)
-    return Contender(lambda: envs.step(next(actions)), LANES)
+    return Contender(lambda: envs.step(next(actions)), envs.num_envs)
 
 
 def _sb3(envs: Any) -> Contender:

@@ -72,6 +72,16 @@ PATHS = {
         {f"make_vec, {role}": partial(environments.vector, ROBOT, role=role) for role in ("controller", "agent")},
         {"NumPy CartPole": partial(environments.vector, "CartPole-v1")},
     ),
+    # Adding k bare steps' time to a step is a ratio of 1 / (1 + k).
+    **{
+        name: Path(
+            "steps",
+            target,
+            {f"remote CartPole-v1, {lanes or 1} at once": partial(environments.wrapped, lanes)},
+            {"bare CartPole-v1": partial(environments.single, "CartPole-v1")},
+        )
+        for name, lanes, target in (("remote", None, 1 / 5), ("remote-vector", 64, 1 / 2))
+    },
     "sb3": Path(
         "steps",
         10,

@@ -9,6 +9,7 @@ from effcom_agents import storage
 from effcom_baselines import methods
 from effcom_baselines.arguments import assignment, claim_folder, game_of, items, varied
 from effcom_baselines.comparison import animation, figure, jobs, results, tables, workers
+from effcom_baselines.scoring import default_episodes
 from effcom_baselines.terminal import progress_bar
 
 MAX_POINTS = 1000
@@ -20,7 +21,7 @@ def _plan(args: argparse.Namespace) -> jobs.Plan:
     key, listed = assignment(args.sweep, "--sweep")
     values = list(dict.fromkeys(map(specs.literal, items(listed))))
     checks.integer("the number of swept values", len(values), 1, MAX_POINTS)
-    games = {value: varied(base, key, value) for value in values}
+    games = {value: varied(args, base, key, value) for value in values}
     train_at = values if args.train_at is None else list(dict.fromkeys(map(specs.literal, items(args.train_at))))
     if strays := [value for value in train_at if value not in games]:
         raise ValueError(f"--train-at takes values from the sweep, {values}, got {strays}")
@@ -34,7 +35,9 @@ def _plan(args: argparse.Namespace) -> jobs.Plan:
             for value in train_at:
                 methods.check(name, games[value], args.steps)
     seeds = checks.integer("--seeds", args.seeds, 1, 1000)
-    episodes = checks.integer("--episodes", args.episodes, 2, 10**9)
+    episodes = checks.integer(
+        "--episodes", default_episodes(base) if args.episodes is None else args.episodes, 2, 10**9
+    )
     return jobs.Plan(key, games, teams, learners, train_at, seeds, args.steps, episodes, args.out)
 
 

@@ -14,7 +14,8 @@ def run(args: argparse.Namespace) -> None:
     if registry.is_folder(team):
         # A saved team is scored on the game that it was trained on, but for what the arguments change.
         team = storage.load(team, game)
-        game = game_of(args, storage.describe(team.game)["settings"])
+        trained = storage.describe(team.game)["settings"]
+        game = game_of(args, {name: value for name, value in trained.items() if name != "env"})
     with progress_bar("Scoring") as progress:
         score = effcom.evaluate(game, team, args.episodes, args.seed, args.exact, progress)
     if args.json:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import effcom
 from effcom import registry, specs
 from effcom.evaluation.sampled import Progress
-from effcom_agents.coding.coded import on_perfect_channel
+from effcom_agents.coding.plain import on_perfect_channel
 from effcom_agents.learning.methods import recode
 from effcom_baselines import methods
 from effcom_baselines.scoring import best_score
@@ -56,6 +56,10 @@ class Plan(NamedTuple):
     @property
     def game(self) -> effcom.Game:
         return next(iter(self.games.values()))
+
+    @property
+    def priced(self) -> bool:
+        return any(game.terms.priced for game in self.games.values())
 
     def jobs(self) -> list[Job]:
         """The long ones first, so that the short ones fill the gaps."""

@@ -46,8 +46,9 @@ def summarise(plan: Plan, runs: list[Run]) -> list[Entry]:
         groups.setdefault((run.value, run.team), []).append(run)
     entries = {}
     for (value, team), group in groups.items():
-        each = [figures(run.score) for run in group]
-        pooled = each[0] if len(group) == 1 else {n: of_sample([one[n]["mean"] for one in each]) for n in each[0]}
+        each = [figures(run.score, plan.priced) for run in group]
+        shared = [name for name in each[0] if all(name in one for one in each)]
+        pooled = each[0] if len(group) == 1 else {n: of_sample([one[n]["mean"] for one in each]) for n in shared}
         scored = dict.fromkeys("exact" if run.score["exact"] else "sampled" for run in group)
         found = dict.fromkeys(run.score["policy"] for run in group)
         seeds = sum(run.seed is not None for run in group)
@@ -76,15 +77,17 @@ def _csv(rows: Iterable[dict[str, Any]]) -> bytes:
         return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
 
     rows = list(rows)
+    # Figures from an environment's `info` can be missing for some teams, so the longest row sets the order.
+    names = list(dict.fromkeys(name for row in sorted(rows, key=len, reverse=True) for name in row))
     writer = csv.writer(text := io.StringIO(), lineterminator="\n")
-    writer.writerows([as_text(cell) for cell in row] for row in (*rows[:1], *(row.values() for row in rows)))
+    writer.writerows([as_text(cell) for cell in row] for row in (names, *(map(row.get, names) for row in rows)))
     return text.getvalue().encode()
 
 
 def per_seed_csv(plan: Plan, runs: list[Run]) -> bytes:
     return _csv(
         {"task": plan.game.id, plan.key: run.value, "team": run.team, "seed": run.seed}
-        | _columns(figures(run.score))
+        | _columns(figures(run.score, plan.priced))
         | {name: run.score[name] for name in ("exact", "episodes", "policy")}
         | {
             "scored_on": run.score["channel"],

@@ -15,6 +15,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from effcom import symbols
 from effcom.auditing import audit
 from effcom.game import Game
+from effcom.interfaces.pictures import Presenter
 from effcom.rollouts import rollout
 
 _STEPS, _LANES = 60, 3
@@ -42,18 +43,18 @@ def _close(actual: Any, expected: Any) -> None:
     elif isinstance(expected, tuple | list) or getattr(expected, "dtype", None) == np.dtype(object):
         for pair in zip(actual, expected, strict=True):
             _close(*pair)
-    elif expected is None:
-        assert actual is None
+    elif expected is None or isinstance(expected, str):
+        assert actual == expected
     else:
         assert np.asarray(actual).dtype == np.asarray(expected).dtype
         assert_allclose(np.asarray(actual, float), np.asarray(expected, float), rtol=1e-4, atol=1e-4)
 
 
 @contextlib.contextmanager
-def _refused(what: str) -> Iterator[None]:
+def _refused(what: str, error: type[Exception] = ValueError) -> Iterator[None]:
     try:
         yield
-    except ValueError:
+    except error:
         return
     raise AssertionError(f"{what} was accepted")
 
@@ -81,11 +82,13 @@ def results_are_plain_fresh_and_in_their_spaces(game: Game) -> None:
         results = [env.reset(seed=0), *_play(env, _actions(env.action_space))]
         for (observation, *flags, info), (later, *_) in zip(results, results[1:], strict=False):  # noqa: RUF007
             assert observation in env.observation_space, f"{role!r} saw {observation}"
-            assert observation.flags.writeable
-            assert not np.shares_memory(observation, later)
+            for part, next_part in zip(jax.tree.leaves(observation), jax.tree.leaves(later), strict=True):
+                assert part.flags.writeable
+                assert not np.shares_memory(part, next_part)
             assert [type(flag) for flag in flags] in ([], [float, bool, bool])
-            assert all(type(value) is float for value in info.values())
-            assert any(flags[1:]) or info.keys() <= {"duration"}, "info may speak only when an episode ends"
+            if role not in getattr(game.task, "informed", ()):
+                assert all(type(value) is float for value in info.values())
+                assert any(flags[1:]) or info.keys() <= {"duration"}, "info may speak only when an episode ends"
 
 
 def copies_continue_identically(game: Game) -> None:
@@ -95,6 +98,10 @@ def copies_continue_identically(game: Game) -> None:
         play = _play if not hasattr(env, "num_envs") else lambda env, actions: [env.step(a) for a in actions]
         env.reset(seed=0)
         play(env, actions[:3])
+        if game.task.host:
+            with _refused("a copy of a world outside JAX", TypeError):
+                copy.deepcopy(env)
+            continue
         copies = [copy.deepcopy(env), pickle.loads(pickle.dumps(env))]
         expected = play(env, actions)
         assert all(data_equivalence(play(twin, actions), expected, exact=True) for twin in copies)
@@ -130,10 +137,8 @@ def all_roles_match_a_rollout(game: Game) -> None:
             actions = {agent: at(record.actions, agent, slot, phase) for agent in actors}
             for agent in actors:
                 assert aec.agent_selection == agent
-                _close(
-                    [observations[agent], aec.observe(agent)],
-                    [at(record.observations, agent, slot, phase)] * 2,
-                )
+                seen = Presenter(game, agent).show(at(record.observations, agent, slot, phase))
+                _close([observations[agent], aec.observe(agent)], [seen] * 2)
                 aec.step(actions[agent])
             observations, rewards, terminations, truncations, _ = parallel.step(actions)
             assert (aec.rewards, aec.terminations, aec.truncations) == (rewards, terminations, truncations)
@@ -153,7 +158,7 @@ def one_role_matches_a_rollout(game: Game) -> None:
         observation, _ = env.reset(seed=5)
         seen = record.observations[role].reshape(_STEPS * turns, -1)
         for step, action in enumerate(record.actions[role].reshape(-1, *symbols.shape(env.action_space))):
-            _close(observation, seen[step])
+            _close(observation, Presenter(game, role).show(seen[step]))
             observation, reward, terminated, truncated, _ = env.step(action)
             slot, last = step // turns, step % turns == turns - 1
             _close(reward, float(record.rewards[role][slot] * last))
@@ -172,15 +177,16 @@ def lanes_do_not_affect_each_other(game: Game) -> None:
     for action, other in zip(_actions(first.action_space), _actions(first.action_space, 1), strict=True):
         other[0] = action[0]
         for mine, theirs in zip(first.step(action)[:4], second.step(other)[:4], strict=True):
-            assert_array_equal(mine[0], theirs[0])
+            jax.tree.map(lambda own, other: assert_array_equal(own[0], other[0]), mine, theirs)
 
 
 def bad_actions_are_refused_and_change_nothing(game: Game) -> None:
     role = game.agents[0]
-    for env in (game.gym(role, "random"), game.gym_vec(_LANES, role, "random")):
+    for make in (game.gym, functools.partial(game.gym_vec, _LANES)):
+        env, untouched = make(role, "random"), make(role, "random")
         env.reset(seed=0)
-        good, untouched = _actions(env.action_space)[0], copy.deepcopy(env)
-        shape = np.shape(good)
+        untouched.reset(seed=0)
+        shape = np.shape(good := _actions(env.action_space)[0])
         bad = {
             "NaN": np.full(shape, np.nan),
             "infinity": np.full(shape, np.inf),

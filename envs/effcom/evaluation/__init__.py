@@ -15,10 +15,14 @@ _COMMON = ("return", "task_return", "talk_cost", "uses", "energy", "truncated")
 _NOTHING = Estimate(mean=0.0, low=0.0, high=0.0)
 
 
+def usual_episodes(game: Game) -> int:
+    return 200 if game.task.host else 10_000
+
+
 def evaluate(
     game: Game,
     team: Any,
-    episodes: int = 10_000,
+    episodes: int | None = None,
     seed: int = 0,
     exact: bool = False,
     progress: Progress | None = None,
@@ -27,10 +31,10 @@ def evaluate(
 
     The return is "task_return" minus "talk_cost". Each is {"mean", "low", "high"}, with a 95% interval that has
     no width if `exact`. Sampling plays episodes 0 to `episodes` - 1 of `seed`, each to its end, so two teams meet
-    the same worlds.
+    the same worlds. By default they are 10,000, or 200 where the world moves outside JAX.
     """
     refuse_after_fork()
-    episodes = checks.integer("episodes", episodes, 2, 2**32 - 2**20)
+    episodes = checks.integer("episodes", usual_episodes(game) if episodes is None else episodes, 2, 2**32 - 2**20)
     asked, game = game, registry.game_for(game, team)
     if checks.flag("exact", exact):
         from effcom.evaluation import exact as solver

@@ -67,7 +67,9 @@ def replies(game: Game, policy: Policy) -> Callable[[int], np.ndarray]:
         number, context = jnp.divmod(situation, contexts)
         arrived = number < law.outputs
         record = blank.links[link]._replace(output=(law.output(number) * arrived)[None], arrived=arrived[None])
-        return blank._replace(world=jax.tree.map(lambda leaf: jnp.asarray(leaf)[context], witnesses), links={link: record})
+        return blank._replace(
+            world=jax.tree.map(lambda leaf: jnp.asarray(leaf)[context], witnesses), links={link: record}
+        )
 
     situations = np.arange((law.outputs + 1) * contexts, dtype=np.int32)
     chosen = _choices(game, policy, parties(game.task)[1], "move", hearing, situations)

@@ -62,7 +62,9 @@ def _unspent(game: Game) -> dict[str, tuple[Sum, Sum]]:
 
 
 def _start(game: Game, team: Team, seed: Array, episodes: Array, rows: Any) -> _Lane:
-    zeros = dict.fromkeys([*figure_names(game), *(f"{who}/{x}" for who in _unspent(game) for x in _POWER)], jnp.float32(0))
+    zeros = dict.fromkeys(
+        [*figure_names(game), *(f"{who}/{x}" for who in _unspent(game) for x in _POWER)], jnp.float32(0)
+    )
 
     def start(episode: Array, own: Any) -> _Lane:
         valid, none = dict.fromkeys(game.agents, jnp.bool_(True)), jnp.int32(0)
@@ -83,7 +85,10 @@ def _one_slot(game: Game, team: Team, end: Array, batch: _Lane, rows: Any) -> _L
         for who, link, index in _metered(game):
             energy, uses = lane.spent[who]
             spent[who] = energy.add(play.state.reports[link].energy[index]), uses.add(game.channels[link].uses)
-            figures[f"{who}/excess"], figures[f"{who}/budget"] = spent[who][0].value - spent[who][1].value, spent[who][1].value
+            figures[f"{who}/excess"], figures[f"{who}/budget"] = (
+                spent[who][0].value - spent[who][1].value,
+                spent[who][1].value,
+            )
         ended = slot.done & wanted
         count, mean, squares = lane.finished + ended, {}, {}
         for name, value in figures.items():
@@ -141,7 +146,7 @@ def _rounds(game: Game, team: Team, episodes: int, seed: int, infos: list[Any]) 
 
 def _host_metrics(infos: list[dict[str, Any]]) -> dict[str, Estimate]:
     """The numbers that a host's `info` held at the end of every episode."""
-    columns = {name: [info.get(name) for info in infos] for info in infos[:1] for name in info}
+    columns: dict[Any, list[Any]] = {name: [info.get(name) for info in infos] for info in infos[:1] for name in info}
     return {
         name: of_sample([float(value) for value in values])
         for name, values in columns.items()

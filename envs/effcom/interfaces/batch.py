@@ -37,8 +37,8 @@ def _compile(template: Seats, mode: AutoresetMode, lanes: int) -> _Program:
 
     def reset(floats: Array, seated: Seated, chosen: Array, reseeded: Array, seed: Array, rows: Any) -> tuple[Any, ...]:
         seats, state = template.given(floats, rows), seated.play.state
-        origin = select(reseeded, (seed, jnp.uint32(0)), (state.seed, state.episode + 1))
-        fresh, report = seats.enter(*origin, previous=state.world)
+        seed, episode = select(reseeded, (seed, jnp.uint32(0)), (state.seed, state.episode + 1))
+        fresh, report = seats.enter(seed, episode, state.world)
         seated = select(chosen, fresh, seated)
         return seated, report, seats.observe(seated), None
 
@@ -79,7 +79,9 @@ class BatchRunner(Runner):
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"_seated": jax.device_get(self._seated)}
 
-    def reset(self, seed: int | Sequence[int | None] | None, chosen: np.ndarray | None = None, options: Any = None) -> Stepped:
+    def reset(
+        self, seed: int | Sequence[int | None] | None, chosen: np.ndarray | None = None, options: Any = None
+    ) -> Stepped:
         """Restart the chosen lanes. Lane i gets seed + i or seed[i]; one without continues its own stream."""
         program = self.program(_compile, self.mode, self.lanes)
         if chosen is None:
@@ -126,7 +128,9 @@ class BatchRunner(Runner):
         # Bits cross as they are. All else becomes float32, so that other dtypes need no compilation of their own.
         as_is = len(columns) == 1 and columns[0].dtype == np.int8
         joined = columns[0] if as_is else np.concatenate(columns, axis=1, dtype=np.float32)
-        stepped = self._commit(program.step(self.floats, self._seated, joined, self._step_worlds(joined, arrays)), arrays)
+        stepped = self._commit(
+            program.step(self.floats, self._seated, joined, self._step_worlds(joined, arrays)), arrays
+        )
         if self.mode is not AutoresetMode.SAME_STEP:
             self.ended = stepped.report[0] > 0
         return stepped

@@ -84,7 +84,9 @@ class HostedBatch(_Hosted, BatchRunner):
         worlds, peeked = self._worlds, np.asarray(self._program.peek(self.floats, self._seated, joined))
         self._check(peeked[:, 0], actions)
         infos, same_step = [{}] * self.lanes, self.mode is AutoresetMode.SAME_STEP  # type: ignore[var-annotated]
-        lanes = zip(self.ended.tolist(), peeked[:, 1].tolist(), peeked[:, 2:], worlds.hosts, worlds.stepped, strict=True)
+        lanes = zip(
+            self.ended.tolist(), peeked[:, 1].tolist(), peeked[:, 2:], worlds.hosts, worlds.stepped, strict=True
+        )
         for lane, (ended, moves_on, command, host, row) in enumerate(lanes):
             if ended:
                 self._restart(lane)

@@ -1,8 +1,7 @@
 """PettingZoo's views: every role is played from outside."""
 
-from typing import Any
-
 import copy
+from typing import Any
 
 import numpy as np
 from gymnasium import spaces

@@ -18,7 +18,10 @@ class Presenter:
         # `show` takes flat observations with any leading axes, and returns fresh ones.
         self.show: Any = np.ndarray.copy
         if self._images:
-            groups = {"seen": [n for n in world if n not in self._images], "heard": [n for n in layout if n not in world]}
+            groups = {
+                "seen": [n for n in world if n not in self._images],
+                "heard": [n for n in layout if n not in world],
+            }
             self._rest = {key: np.r_[tuple(map(layout.get, names))] for key, names in groups.items() if names}
             if clash := self._images.keys() & self._rest.keys():
                 raise ValueError(f"an image cannot be named {min(clash)!r} here: the game uses that name")

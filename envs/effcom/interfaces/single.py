@@ -67,7 +67,9 @@ def _compile(template: Seats) -> _Program:
         return dispatch.compiled(functools.partial(call, stop), lanes=1)
 
     steps = {float(phase): compiled(stop) for stop, phase in enumerate(template.stops)}
-    return _Program(compiled(None), steps, dispatch.compiled(peek, lanes=1), jax.jit(read), given, tuple(gotten.values()))
+    return _Program(
+        compiled(None), steps, dispatch.compiled(peek, lanes=1), jax.jit(read), given, tuple(gotten.values())
+    )
 
 
 class SingleRunner(Runner):

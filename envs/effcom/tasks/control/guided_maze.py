@@ -98,6 +98,7 @@ class GuidedMaze(RemoteControl):
         return (seen["position"].argmax() * len(self.plan.doors) + seen["goal"].argmax()).astype(jnp.int32)
 
     def enumerate(self) -> Enumeration:
-        worlds = World(*np.divmod(np.arange(self.count(), dtype=np.int32), len(self.plan.doors)))
+        numbers: Any = np.arange(self.count(), dtype=np.int32)
+        worlds = World(*divmod(numbers, len(self.plan.doors)))
         apart = worlds.position != self.plan.doors[worlds.goal]
         return Enumeration(worlds, apart / apart.sum())

@@ -17,7 +17,9 @@ def _caption(scene: Scene) -> captions.Caption:
     task: Any = scene.game.task
     move, world = int(scene.state.moves["agent"]), scene.state.world
     burnt = ", into a fire" * bool(task.plan.burns[scene.before.position, move])
-    return captions.caption(scene, f"{move} ({_HEADINGS[move]}{burnt})", "out" * bool(world.position == task.plan.doors[world.goal]))
+    return captions.caption(
+        scene, f"{move} ({_HEADINGS[move]}{burnt})", "out" * bool(world.position == task.plan.doors[world.goal])
+    )
 
 
 def _grid(scene: Scene) -> np.ndarray:

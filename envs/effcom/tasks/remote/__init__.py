@@ -30,12 +30,17 @@ def remote(mdp: Any, channel: Any = "perfect", **settings: Any) -> Game:
     of_game = {name: settings.pop(name) for name in registry.GAME_SETTINGS if name in settings}
     first, second = mdp if isinstance(mdp, tuple | list) and len(mdp) == 2 else (mdp, None)
     task: Remote
-    if isinstance(mdp, str | gymnasium.Env) or inspect.isclass(mdp) or (callable(mdp) and not pure.follows_protocol(mdp)):
+    if (
+        isinstance(mdp, str | gymnasium.Env)
+        or inspect.isclass(mdp)
+        or (callable(mdp) and not pure.follows_protocol(mdp))
+    ):
         task = _from_gymnasium(mdp, own, settings)
     elif pure.follows_protocol(first):
         _check_keywords("a JAX environment", settings, ["params"])
         source = pure.PureSource(first, settings.get("params", second))
-        task = pure.PureEnv(source, **{"track": dict.fromkeys(source.info_keys, "final")} | own)
+        own.setdefault("track", dict.fromkeys(source.info_keys, "final"))
+        task = pure.PureEnv(source, **own)
     elif second is not None:
         _check_keywords("(P, R)", settings, ["start", "terminal"])
         model = models.from_arrays(first, second, **settings)

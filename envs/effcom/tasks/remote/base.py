@@ -20,7 +20,7 @@ class Remote(RemoteControl):
     max_steps: int | None = None
     must_fit: bool = dataclasses.field(default=True, kw_only=True)
 
-    partners: ClassVar = {"controller": "obey"}
+    partners: ClassVar[Mapping[str, str]] = {"controller": "obey"}
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -84,7 +84,11 @@ class Observations:
             return _floats(flat.low, flat.high)
         if isinstance(leaf, spaces.Text):
             return spaces.Box(0, 255, (leaf.max_length * max(len(letter.encode()) for letter in leaf.characters),))
-        if isinstance(leaf, spaces.Space) and type(leaf).sample is not spaces.Space.sample and isinstance(example(leaf), str):
+        if (
+            isinstance(leaf, spaces.Space)
+            and type(leaf).sample is not spaces.Space.sample
+            and isinstance(example(leaf), str)
+        ):
             return spaces.Box(0, 255, (TEXT_BYTES,))
         raise _unsupported("observation", leaf)
 

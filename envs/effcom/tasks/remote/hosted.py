@@ -56,9 +56,12 @@ class GymHost:
         self.reward = 0.0
         # The task's time limit is the only one, and a lane that nobody watches opens no window.
         limits = [layer for layer in layers(self._env) if isinstance(layer, TimeLimit)]
+        changes: list[tuple[Any, str, Any]]
         changes = [(limit, "_max_episode_steps", max(limit._max_episode_steps, self._horizon)) for limit in limits]
         changes.append((self._env.unwrapped, "render_mode", render_mode))
-        self._undo = [(owner, name, getattr(owner, name)) for owner, name, value in changes if getattr(owner, name) != value]
+        self._undo = [
+            (owner, name, getattr(owner, name)) for owner, name, value in changes if getattr(owner, name) != value
+        ]
         for owner, name, value in changes:
             if getattr(owner, name) != value:
                 setattr(owner, name, value)

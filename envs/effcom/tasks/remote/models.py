@@ -96,7 +96,7 @@ def from_arrays(chances: Any, rewards: Any, start: Any = None, terminal: Any = (
     _check_size(count, chances.shape[1], events)
     following = np.argsort(chances == 0, axis=-1, kind="stable")[..., :events]
     rewards = np.broadcast_to(rewards.reshape(rewards.shape + (1,) * (3 - rewards.ndim)), chances.shape)
-    listed = (np.take_along_axis(array, following, -1) for array in (chances, rewards))
+    chances, rewards = (np.take_along_axis(array, following, -1) for array in (chances, rewards))
     if np.ndim(start):
         if (start := _numbers("start", start)).shape != (count,):
             raise ValueError(f"start is one state or {count} probabilities, got shape {start.shape}")
@@ -105,7 +105,7 @@ def from_arrays(chances: Any, rewards: Any, start: Any = None, terminal: Any = (
         start = first / max(first.sum(), 1)
     if start[ends].any() or ends.all():
         raise ValueError("an episode cannot start in a terminal state")
-    return Model(Transitions(following.astype(np.int32), *listed, ends[following]), _law("start", start))
+    return Model(Transitions(following.astype(np.int32), chances, rewards, ends[following]), _law("start", start))
 
 
 def publishes_table(env: Any) -> bool:

@@ -43,7 +43,7 @@ def _hashes(constant: int, factor: int) -> Iterator[Any]:
     """SeedSequence's hash functions, each with the next constants."""
     while True:
         before, constant = constant, constant * factor & 0xFFFFFFFF
-        yield lambda word, before=U32(before), after=U32(constant): _fold((word ^ before) * after)
+        yield lambda word, before=before, after=constant: _fold((word ^ U32(before)) * U32(after))
 
 
 def _fold(word: Array) -> Array:
@@ -58,7 +58,9 @@ def seeded(entropy: Sequence[Any]) -> Generator:
         pool[target] = _fold(U32(0xCA01F9DD) * pool[target] - U32(0x4973F715) * next(hashes)(pool[source]))
     words = [mix(word) for word, mix in zip(pool * 2, _hashes(0x8B51F9DD, 0x58F38DED), strict=False)]
     start, sequence = ((*half[2:], *half[:2]) for half in (words[:4], words[4:]))
-    increment = tuple(word << 1 | below for word, below in zip(sequence, [U32(1), *(w >> 31 for w in sequence)], strict=False))
+    increment = tuple(
+        word << 1 | below for word, below in zip(sequence, [U32(1), *(w >> 31 for w in sequence)], strict=False)
+    )
     return Generator(_advance(_add(increment, start), increment), increment)
 
 

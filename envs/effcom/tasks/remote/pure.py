@@ -38,7 +38,8 @@ def _as_gymnasium(space: Any) -> Any:
         shape, dtype = np.empty(space.shape, bool).shape, np.dtype(getattr(space, "dtype", np.float32))
         low, high = (np.full(shape, bound, float) for bound in (space.low, space.high))
         whole = dtype.kind != "f" and np.isfinite([low, high]).all()
-        return spaces.Box(*(bound.astype(dtype if whole else np.float32) for bound in (low, high)), dtype=dtype if whole else np.float32)
+        kind = dtype.type if whole else np.float32
+        return spaces.Box(low.astype(kind), high.astype(kind), dtype=kind)
     return spaces.Discrete(int(space.n)) if hasattr(space, "n") else space
 
 

@@ -23,7 +23,9 @@ def _pick(chances: np.ndarray, row: Any, word: Array) -> Array:
     """The event that Gymnasium would draw from a row of chances, by bisection. `word` is u32 noise."""
     events = chances.shape[-1]
     bounds = np.ceil(chances.cumsum(-1) * 2.0**32).clip(1, 2**32) - 1
-    highest = jnp.asarray(np.where(chances[..., ::-1].cumsum(-1)[..., ::-1] > chances, bounds, 2**32 - 1).astype(np.uint32))
+    highest = jnp.asarray(
+        np.where(chances[..., ::-1].cumsum(-1)[..., ::-1] > chances, bounds, 2**32 - 1).astype(np.uint32)
+    )
     event = jnp.int32(0)
     for power in reversed(range((events - 1).bit_length())):
         event += 2**power * (word > highest[(*row, jnp.minimum(event + 2**power - 1, events - 1))])
@@ -48,7 +50,11 @@ class Tabular(Remote):
         return World(jnp.asarray(possible, jnp.int32)[_pick(self.model.start[possible], (), word)], generator)
 
     def step(self, world: World, moves: Mapping[str, Array], reports: Mapping[str, Report], noise: Noise) -> Outcome:
-        table, pair, (generator, word) = self.model.transitions, (world.state, moves["agent"]), pcg.draw(world.generator)
+        table, pair, (generator, word) = (
+            self.model.transitions,
+            (world.state, moves["agent"]),
+            pcg.draw(world.generator),
+        )
         at = (*pair, _pick(table.chances, pair, word))
         following, reward, terminated = (jnp.asarray(x)[at] for x in (table.following, table.rewards, table.terminated))
         return Outcome(World(following, generator), reward, terminated)
