@@ -24,7 +24,8 @@ def poisson_counts(mean: Array, uniform: Array) -> Array:
     """By inversion, without a loop. Small variates give high counts, so that rare counts are resolved."""
     few = jnp.minimum(mean, _FEW_PHOTONS)[:, None]
     at_least = lax.cumsum(jnp.exp(_COUNTS * jnp.log(few) - few - _LOG_FACTORIALS), axis=1, reverse=True)
-    summed = (uniform[:, None] < at_least).sum(1)
+    # Rounding leaves the total 1e-5 short of 1, which would otherwise become the chance of no photon at all.
+    summed = (uniform[:, None] * (at_least[:, :1] + jnp.exp(-few)) < at_least).sum(1)
     # The quantile as a series around the normal law. Its error in the distribution function is below 1e-5.
     many, z = jnp.maximum(mean, _FEW_PHOTONS), -ndtri(uniform)
     root = jnp.sqrt(many)

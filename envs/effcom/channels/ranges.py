@@ -45,6 +45,10 @@ class Ranged(Wrapper):
     def traits(self) -> frozenset[str]:
         return self.channel.traits | {"memory"}
 
+    @property
+    def nominal(self) -> Any:
+        return self.channel
+
     def start(self, noise: Noise) -> Any:
         inner, own = split(noise, self.channel.start_draws)
         return self._at(own.uniform).start(inner), own.uniform

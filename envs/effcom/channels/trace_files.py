@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from pathlib import Path
 from typing import NamedTuple
 
@@ -52,7 +53,7 @@ def read_column(path: str, column: str | int | None, quantity: Quantity) -> np.n
     try:
         text = _text(Path(path))
         name = quantity.name if column is None else column
-        found = _under_header(text, _plain(name)) if isinstance(name, str) else None
+        found = _under_header(text, name) if isinstance(name, str) else None
         return _values(found or _by_place(text, column, quantity), quantity)
     except (ValueError, csv.Error) as error:
         raise ValueError(f"cannot read the trace {path}: {error}") from None
@@ -63,38 +64,41 @@ def _text(path: Path) -> str:
         raise ValueError(f"there is no file {path.absolute()}")
     if path.stat().st_size > MAX_BYTES:
         raise ValueError(f"it is larger than {MAX_BYTES >> 20} MiB: keep only the column and rows that you need")
-    data = path.read_bytes()
-    try:
-        text = data.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise ValueError(f'line {line} has the byte {data[error.start]:#x}: save the file as "CSV UTF-8"') from None
-    if "\0" in text:
-        raise ValueError('it holds zero bytes, as UTF-16 and workbooks do: save the file as "CSV UTF-8"')
-    return text.rstrip("\x1a")
+    # Numbers are ASCII, so a note in another code page does no harm.
+    return path.read_bytes().decode("utf-8-sig", errors="replace")
 
 
 def _plain(cell: str) -> str:
-    return " ".join(cell.split()).casefold()
+    return " ".join(unicodedata.normalize("NFKC", cell).split()).casefold()
+
+
+def _name(cell: str) -> str:
+    """So that "SNR (dB)" names the column snr_db."""
+    return re.sub(r"[\W_]+", "", _plain(cell))
 
 
 def _rows(text: str, delimiter: str, most: int = MAX_VALUES + _TOP + 1) -> list[Row]:
-    """Without empty rows, comments, and empty cells at the end of a row."""
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+    """Without comments, empty cells at the end of a row, and empty rows at the end. `most` counts filled rows."""
+    # Python's `csv` writes the doubled return on Windows, and old DOS tools the last character.
+    lines = io.StringIO(text.replace("\r\r\n", "\n").rstrip("\x1a"), newline="")
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     rows: list[Row] = []
     line = 1
     for raw in reader:
         cells = [_plain(cell) for cell in raw]
         while cells and not cells[-1]:
             cells.pop()
-        if cells and not cells[0].startswith(("# ", "sep=")):
+        if cells and not cells[0].startswith(("# ", "sep=", "```")):
             if any(cell.count("\n") > 1 and re.search(r"\n[^\n]*\d\s*\n", cell) for cell in raw):
                 raise ValueError(f"line {line} has a quoted cell that swallows the lines after it: close its quote")
             rows.append((line, cells))
-        if len(rows) == most:
+            most -= 1
+        elif not cells and rows and rows[-1][1]:
+            rows.append((line, cells))
+        if not most:
             break
         line = reader.line_num + 1
-    return rows
+    return rows[:-1] if rows and not rows[-1][1] else rows
 
 
 def _under_header(text: str, name: str) -> Table | None:
@@ -103,20 +107,21 @@ def _under_header(text: str, name: str) -> Table | None:
         (delimiter, index, len(cells))
         for delimiter in _DELIMITERS
         for index, (_, cells) in enumerate(_rows(text[:_TOP_CHARACTERS], delimiter, _TOP))
-        if name in cells
+        if _name(name) in filter(None, map(_name, cells))
     ]
     if not headers:
         return None
     # The widest one, since a title may be the same word.
     delimiter, index, _ = max(headers, key=lambda header: header[2])
     (line, header), *rows = _rows(text, delimiter)[index:]
-    if header.count(name) > 1:
+    places = [place for place, cell in enumerate(header) if _name(cell) == _name(name)]
+    if len(places) > 1:
         raise ValueError(f"line {line} has two columns named {name!r}: rename one")
-    return Table(header, rows, header.index(name))
+    return Table(header, rows, places[0])
 
 
 def _by_place(text: str, column: str | int | None, quantity: Quantity) -> Table:
-    """The column with this number, or the only one. Rows of text above its first value are a title or a header."""
+    """The column with this number, or the only one. Text just above the first value is a header."""
 
     def is_data(cells: list[str]) -> bool:
         return any(quantity.number(cell) is not None or _MISSING.fullmatch(cell) for cell in cells)
@@ -125,20 +130,25 @@ def _by_place(text: str, column: str | int | None, quantity: Quantity) -> Table:
         return sum(len(cells) - 1 for _, cells in _rows(text[:_TOP_CHARACTERS], delimiter, _TOP) if is_data(cells))
 
     rows = _rows(text, next(filter(cells_of_data, _DELIMITERS), ","))
-    first = next((index for index, (_, cells) in enumerate(rows) if is_data(cells) or cells[0][:1].isdigit()), None)
+    starts = (index for index, (_, cells) in enumerate(rows) if cells and (is_data(cells) or cells[0][:1].isdigit()))
+    first = next(starts, None)
     if first is None:
-        raise ValueError("it holds no numbers: put one on each line")
-    header = rows[first - 1][1] if first else []
+        raise ValueError('it holds no numbers: put one on each line, and save it as "CSV UTF-8"')
+    header_line, header = rows[first - 1] if first else (0, [])
     if isinstance(column, str):
         raise ValueError(checks.unknown("column", column, header))
     rows = rows[first:]
     if column is None:
+        if header:  # it may name another quantity, or the opposite of this one
+            raise ValueError(
+                f"line {header_line} has {header} above the numbers, and no column is named {quantity.name!r}: "
+                "give `column` one of these names, or a number from 0"
+            )
         for line, cells in rows:
             if any(cells[: len(rows[0][1]) - 1]) or len(cells) > len(rows[0][1]):
                 raise ValueError(
-                    f"line {line} has several cells, {cells}, and no column is named {quantity.name!r}: "
-                    f"give `column` a name from the header {header} or a number from 0. "
-                    "A single column with decimal commas needs its name too"
+                    f"line {line} has several cells, {cells}: give `column` a number from 0. "
+                    f"A single column with decimal commas needs the header {quantity.name!r}"
                 )
         column = len(rows[0][1]) - 1
     return Table(header if len(header) >= max(len(rows[0][1]), column + 1) else [], rows, column)
@@ -146,6 +156,9 @@ def _by_place(text: str, column: str | int | None, quantity: Quantity) -> Table:
 
 def _values(table: Table, quantity: Quantity) -> np.ndarray:
     header, rows, place = table
+    gaps, rows = [line for line, cells in rows if not cells], [row for row in rows if row[1]]
+    if gaps and not any(any(cells[:-1]) for _, cells in rows):
+        raise ValueError(f"line {gaps[0]} is empty, so a value may be missing: fill it in, or remove the line")
     if not 0 < len(rows) <= MAX_VALUES:
         raise ValueError(f"a trace has from 1 to {MAX_VALUES:,} values, and this has {'more' if rows else 'none'}")
     values = []

@@ -74,9 +74,8 @@ class _Trace(Channel):
         return super().settings() | ({} if self.path is None else {"values": None})
 
     def replace(self, **changes: Any) -> Self:
-        if changes.keys() & {"path", "values"}:
-            changes = {"path": None, "values": None} | changes
-        return super().replace(**({"checksum": None} if changes.keys() & {"path", "column"} else {}) | changes)
+        outdated = {"path": ("values", "checksum"), "values": ("path", "column", "checksum"), "column": ("checksum",)}
+        return super().replace(**{stale: None for name in changes for stale in outdated.get(name, ())} | changes)
 
     def _first_place(self, uniform: Array) -> Array:
         return below(uniform, len(self.values)) if self.start_at == "random" else jnp.int32(self.start_at)
