@@ -100,7 +100,9 @@ class ZChannel(_MemorylessBinary):
 class BinaryErasure(_MemorylessBinary):
     """Erases each of `n` bits with probability `p`.
 
-    The output is the `n` bits, 0 where erased, then `n` flags that say which arrived. Capacity: 1 - p.
+    The output is the `n` bits, 0 where erased, then `n` flags that say which arrived.
+
+    Capacity: 1 - p.
     """
 
     name: ClassVar[str] = "bec"

@@ -15,8 +15,9 @@ from effcom.settings import traced
 class GilbertElliott(Channel):
     """Flips bits in bursts: with probability `p_good` in the good state and `p_bad` in the bad one.
 
-    After each of the `n` uses the state turns bad with probability `to_bad`, or good with probability `to_good`.
-    It carries over between slots, starts from its stationary law, and is known to nobody.
+    After each of the `n` uses the state turns bad with probability `to_bad`, or good with probability `to_good`. It
+    carries over between slots, starts from its stationary law, and is known to nobody.
+
     Capacity: 1 minus the entropy rate of the flips (Mushkin and Bar-David, 1989).
     """
 

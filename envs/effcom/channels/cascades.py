@@ -16,6 +16,7 @@ from effcom.channels.letters import sum_over_uses
 from effcom.channels.noiseless import Perfect
 from effcom.channels.packets import Packets
 from effcom.channels.ranges import Ranged
+from effcom.channels.relays import as_input, sampled_likelihoods
 from effcom.channels.wrapping import Wrapper, as_channel, joined, split
 from effcom.noise import Draws, Noise
 from effcom.settings import traced
@@ -40,8 +41,9 @@ class Cascade(Wrapper):
     """Feeds what is heard of `first` into `second`, as a relay that does not decode would.
 
     The spaces must agree: bits, symbols or reals, as many of each. Uses and energy are those of `first`.
-    Capacity: by the Blahut-Arimoto algorithm if both are finite and memoryless; Shannon's for two Gaussian
-    channels if the second has `power="average"`, so that their noise adds up.
+
+    Capacity: by the Blahut-Arimoto algorithm if both are finite and memoryless; Shannon's for two Gaussian channels
+    if the second has `power="average"`, so that their noise adds up.
     """
 
     name: ClassVar[str] = "cascade"
@@ -107,19 +109,12 @@ class Cascade(Wrapper):
     def transmit(self, state: Any, signal: Signal, noise: Noise) -> tuple[Any, Reception]:
         first_noise, second_noise = split(noise, self.first.draws)
         first, relayed = self.first.transmit(state[0], signal, first_noise)
-        forwarded = Signal(self._relay(relayed.output), relayed.arrived, 1.0, signal.time)
+        forwarded = Signal(as_input(self.second, relayed.output), relayed.arrived, 1.0, signal.time)
         second, reception = self.second.transmit(state[1], forwarded, second_noise)
         delivered = relayed.delivered & reception.delivered
         if "ack" in self.traits and len(self.fields) == 1:  # the second channel may undo the first one's errors
             delivered = signal.on & (reception.output == symbols.features(self.input_space, signal.message)).all()
         return (first, second), reception._replace(delivered=delivered)
-
-    def _relay(self, heard: Any) -> Any:
-        """From features to the second channel's input."""
-        space = self.second.input_space
-        if isinstance(space, spaces.MultiDiscrete | spaces.Discrete):
-            heard = heard.reshape(-1, symbols.radices(space)[0]).argmax(1)
-        return heard.reshape(symbols.shape(space)).astype(symbols.dtype(space))
 
     def _first_law(self) -> Any:
         """[inputs, the second channel's inputs], where the two have the same uses."""
@@ -145,14 +140,18 @@ class Cascade(Wrapper):
         return first._unchecked(snr_db=-10 * log10(noise))
 
     def likelihoods(self, output: Array, words: Array, uses: np.ndarray) -> Array:
+        if "multiple-access" in self.traits:
+            return self.first.likelihoods(output, words, uses)  # which refuses, with the reason
         if (merged := self._merged()) is not None:
             return merged.likelihoods(output, words, uses)
         first = self._first_law()
-        if first is None or self.second.letters() is not None or self.second.pilots.any():
+        if first is None or self.pilots.any():
+            return sampled_likelihoods(self.first, self.second, output, words, uses)
+        if self.second.letters() is not None:
             return Channel.likelihoods(self, output, words, uses)
         # Use by use: how well each letter that the relay might have sent explains the output.
         constant = jnp.arange(first.shape[1])[:, None].repeat(self.uses, 1)
-        relayed = jax.vmap(lambda use: self.second.likelihoods(output, constant, use))(np.diag(uses))
+        relayed = jax.vmap(lambda use: self.second.likelihoods(output, constant, use))(jnp.diag(uses))
         return sum_over_uses(jax.nn.logsumexp(relayed[:, None] + jnp.log(first).astype(jnp.float32), axis=-1), words)
 
     def capacity(self) -> float:

@@ -19,10 +19,6 @@ MAX_WAITING = 1024
 class _Queued(Packets):
     """The state is the inner channel's, and a `Reception` with a leading axis over the places in the queue."""
 
-    @property
-    def traits(self) -> frozenset[str]:
-        return super().traits | {"memory", "delay"}
-
     def _empty(self, places: int) -> Reception:
         senders = (1,) * ("multiple-access" in self.traits)  # `first_state` widens this axis
         return Reception(
@@ -59,8 +55,10 @@ def _at(queue: Reception, places: Any) -> Reception:
 class FixedDelay(_Queued):
     """Delivers each message `slots` slots after it crossed `channel`.
 
-    By default a message is the task's payload. Nothing is dropped, and nothing arrives in an episode's first
-    `slots` slots. Capacity: that of `channel`.
+    By default a message is the task's payload. Nothing is dropped, and nothing arrives in an episode's first `slots`
+    slots.
+
+    Capacity: that of `channel`.
     """
 
     name: ClassVar[str] = "delay"
@@ -70,6 +68,14 @@ class FixedDelay(_Queued):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.check("slots", checks.integer, 0, MAX_WAITING)
+
+    @property
+    def traits(self) -> frozenset[str]:
+        return self.channel.traits | {"memory", "delay"}
+
+    def _is_packet(self, signal: Signal, reception: Reception) -> Any:
+        """Silence is whatever the inner channel makes of it. A flag for it would be a noiseless bit."""
+        return reception.arrived
 
     def start(self, noise: Noise) -> Any:
         return self.channel.start(noise), self._empty(self.slots)
@@ -85,9 +91,11 @@ class FixedDelay(_Queued):
 class RandomDelay(_Queued):
     """Queues what crossed `channel`, and delivers the oldest packet with probability `service` in each slot.
 
-    A packet may leave in the slot in which it was sent, and none overtakes another. The queue holds `queue`
-    packets; one more makes it drop the "newest" (the one just sent) or the "oldest", as `drop` says. By default
-    a packet is the task's payload. Capacity: not known, since the timing of packets carries information too.
+    A packet may leave in the slot in which it was sent, and none overtakes another. The queue holds `queue` packets;
+    one more makes it drop the "newest" (the one just sent) or the "oldest", as `drop` says. By default a packet is
+    the task's payload.
+
+    Capacity: not known, since the timing of packets carries information too.
     """
 
     name: ClassVar[str] = "random_delay"
@@ -101,6 +109,10 @@ class RandomDelay(_Queued):
         self.check("service", checks.probability)
         self.check("queue", checks.integer, 1, MAX_WAITING)
         self.check("drop", checks.choice, ("newest", "oldest"))
+
+    @property
+    def traits(self) -> frozenset[str]:
+        return super().traits | {"memory", "delay"}
 
     @property
     def draws(self) -> Draws:

@@ -61,7 +61,9 @@ class _Discrete(Channel):
 class QarySymmetric(_Discrete):
     """Replaces each of `n` letters out of `q` with probability `p`, by one of the other `q` - 1, all equally likely.
 
-    Letters are heard one-hot, or as bits if `q` is 2. Capacity: log2(q) - H(p) - p log2(q - 1).
+    Letters are heard one-hot, or as bits if `q` is 2.
+
+    Capacity: log2(q) - H(p) - p log2(q - 1).
     """
 
     name: ClassVar[str] = "qsc"
@@ -97,8 +99,10 @@ class QarySymmetric(_Discrete):
 class DiscreteMemoryless(_Discrete):
     """Sends each of `n` letters through any transition matrix: `matrix[x][y]` is the chance of hearing y for x.
 
-    Each row must sum to 1. Letters are heard one-hot, or as bits if there are two columns. A square matrix
-    gives acknowledgements. Capacity: by the Blahut-Arimoto algorithm, to 1e-6.
+    Each row must sum to 1. Letters are heard one-hot, or as bits if there are two columns. A square matrix gives
+    acknowledgements.
+
+    Capacity: by the Blahut-Arimoto algorithm, to 1e-6.
     """
 
     name: ClassVar[str] = "dmc"

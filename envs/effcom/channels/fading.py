@@ -15,12 +15,13 @@ from effcom.channels.modulation import COMPLEX_INPUTS
 from effcom.channels.noncoherent import log_evidence
 from effcom.channels.rates import SnrLaw
 from effcom.channels.varying import Varying
+from effcom.compiling import unfused
 from effcom.noise import Draws, Noise
 from effcom.settings import traced
 
 
 class Fades(NamedTuple):
-    scatter: Array  # f32[fades in a slot, 2]: standard normal; the random part of what the next message will meet
+    scatter: Array  # f32[2 * fades in a slot]: standard normal; the random part of what the next message will meet
     age: Array  # i32[]: slots for which a fade that spans several has lasted
 
 
@@ -32,13 +33,20 @@ def _reals(numbers: Array) -> Array:
     return jnp.stack([numbers.real, numbers.imag], -1).ravel()
 
 
+def _times(fades: Array, sent: Array) -> Array:
+    """Complex products of pairs of reals, each fade for a run of symbols. XLA does not vectorise complex numbers."""
+    fades, sent = fades.reshape(-1, 1, 2), sent.reshape(len(fades) // 2, -1, 2)
+    return (fades[..., :1] * sent + fades[..., 1:] * sent[..., ::-1] * np.array([-1, 1], np.float32)).ravel()
+
+
 class Rayleigh(Varying):
     """Multiplies `n` complex symbols by complex Gaussian fades, and adds noise. `snr_db` is the mean Es/N0.
 
-    A fade lasts `coherence` uses (by default one slot), and has this `correlation` with the one before it.
-    `csi` says who knows the fades: "none", the "receiver", or "both". `input`, `power` and `output` are as for
-    `complex_awgn`. Capacity: ergodic, E log2(1 + SNR |fade|^2) or its like for PSK, with water-filling if
-    `csi="both"` and `power="average"`; not known with `csi="none"`.
+    A fade lasts `coherence` uses (by default one slot), and has this `correlation` with the one before it. `csi` says
+    who knows the fades: "none", the "receiver", or "both". `input`, `power` and `output` are as for `complex_awgn`.
+
+    Capacity: ergodic, E log2(1 + SNR |fade|^2) or its like for PSK, with water-filling if `csi="both"` and
+    `power="average"`; not known with `csi="none"`.
     """
 
     name: ClassVar[str] = "rayleigh"
@@ -89,21 +97,22 @@ class Rayleigh(Varying):
     def pilots(self) -> np.ndarray:
         return (np.arange(self.n) % self._span == 0) & (self.csi == "none" and self._span > 1)
 
-    def _follow(self, last: Array, fresh: Array) -> Array:
-        """The Gauss-Markov process after `last`, with a step for each row of `fresh`."""
+    def _follow(self, last: Array | None, fresh: Array) -> Array:
+        """The Gauss-Markov process after `last` or from its stationary law, with a step for each pair in `fresh`."""
         kept = jnp.asarray(self.correlation, jnp.float32)
 
-        def step(fade: Array, new: Array) -> tuple[Array, Array]:
-            fade = kept * fade + jnp.sqrt((1 - kept) * (1 + kept)) * new
-            return fade, fade
+        def chain() -> Array:
+            steps = jnp.sqrt((1 - kept) * (1 + kept)) * fresh
+            fades = steps.at[:2].set(fresh[:2] if last is None else kept * last + steps[:2])
+            # A prefix sum by doubling. A scan would make XLA transpose the batch, even where this branch is not taken.
+            for lag in 2 ** np.arange((self._fades - 1).bit_length()):
+                fades += kept ** float(lag) * jnp.pad(fades[: -2 * lag], (2 * lag, 0))
+            return fades
 
-        if len(fresh) == 1:
-            return step(last, fresh)[0]
-        return lax.cond(kept == 0, lambda: fresh, lambda: lax.scan(step, last, fresh)[1])
+        return chain() if self._fades == 1 else lax.cond(kept == 0, lambda: fresh, chain)
 
     def start(self, noise: Noise) -> Fades:
-        fresh = noise.normal.reshape(-1, 2)
-        return Fades(jnp.concatenate([fresh[:1], self._follow(fresh[0], fresh[1:])]), jnp.int32(0))
+        return Fades(self._follow(None, noise.normal), jnp.int32(0))
 
     def _shares(self) -> tuple[Array, Array]:
         """Of the fade's power: the direct path's and the scattered part's."""
@@ -112,14 +121,17 @@ class Rayleigh(Varying):
 
     def condition(self, state: Fades) -> Array:
         direct, scattered = self._shares()
-        return (jnp.sqrt(scattered / 2) * state.scatter + jnp.sqrt(direct) * np.array([1, 0], np.float32)).ravel()
+        return jnp.sqrt(scattered / 2) * state.scatter + jnp.sqrt(direct) * np.tile(np.float32([1, 0]), self._fades)
 
     def transmit(self, state: Fades, signal: Signal, noise: Noise) -> tuple[Fades, Reception]:
-        faded = _complex(self.condition(state)).repeat(self._span) * _complex(self._on_air(signal))
-        reception = self._receive_in(state, signal, self._noisy(_reals(faded), self.snr_db, noise))
+        # Fused with what surrounds them, the draw and the product are not vectorised, and take twice as long.
+        unknown = lax.bitcast_convert_type(jnp.asarray(self.snr_db, jnp.float32), jnp.uint32)
+        fades, sent, normal = self.condition(state), self._on_air(signal), noise.normal[: self.reals]
+        own = noise._replace(normal=unfused(lambda: normal, unknown))
+        heard = unfused(lambda: self._noisy(_times(fades, sent), self.snr_db, own), unknown)
         age = (state.age + 1) % max(1, (self.coherence or 0) // self.n)
-        following = self._follow(state.scatter[-1], noise.normal[self.reals :].reshape(-1, 2))
-        return Fades(jnp.where(age == 0, following, state.scatter), age), reception
+        following = self._follow(state.scatter[-2:], noise.normal[self.reals :])
+        return Fades(jnp.where(age == 0, following, state.scatter), age), self._receive_in(state, signal, heard)
 
     def _match(self, raw: Array) -> Matched:
         fades = _complex(raw[self.reals :]).repeat(self._span)
@@ -170,6 +182,7 @@ class Rician(Rayleigh):
     """Rayleigh fading plus a direct path of phase 0, with `k_factor` times the scattered power (not in dB).
 
     The other settings are as for `rayleigh`, and `correlation` is that of the scattered part.
+
     Capacity: ergodic, as for `rayleigh`.
     """
 

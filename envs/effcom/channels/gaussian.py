@@ -253,10 +253,12 @@ class AdditiveGaussian(Gaussian):
     """Adds Gaussian noise to `n` reals. `snr_db` is signal over noise power per real, at signal power 1.
 
     `input` is "real", or bits sent as "bpsk" (0 is +1), "4pam", "8pam" or "16pam". For bits, `output` is "raw",
-    "soft" (LLRs) or "hard" (the nearest point's bits). For real input, `power` is "block" (a message with mean
-    square above 1 is scaled down), "peak" (each real is clipped to 1) or "average" (checked when a team is
-    scored); the task chooses if the channel does not. Capacity: log2(1 + SNR) / 2 for real input (not known
-    under "peak"), and by integration for BPSK; PAM has `mutual_information()`.
+    "soft" (LLRs) or "hard" (the nearest point's bits). For real input, `power` is "block" (a message with mean square
+    above 1 is scaled down), "peak" (each real is clipped to 1) or "average" (checked when a team is scored); the task
+    chooses if the channel does not.
+
+    Capacity: log2(1 + SNR) / 2 for real input (not known under "peak"), and by integration for BPSK; PAM has
+    `mutual_information()`.
     """
 
     name: ClassVar[str] = "awgn"
@@ -284,8 +286,10 @@ class ComplexGaussian(AdditiveGaussian):
     """Adds complex Gaussian noise to `n` symbols, each of two reals in a row. `snr_db` is Es/N0, with Es = 1.
 
     `input` is "complex", or bits sent as "bpsk", "qpsk", "8psk", "16psk", "16qam", "64qam", "256qam" or "1024qam".
-    `power` and `output` are as for `awgn`, with "peak" limiting each symbol's magnitude. Capacity: log2(1 + SNR)
-    for complex input (not known under "peak"), and by integration for PSK; QAM has `mutual_information()`.
+    `power` and `output` are as for `awgn`, with "peak" limiting each symbol's magnitude.
+
+    Capacity: log2(1 + SNR) for complex input (not known under "peak"), and by integration for PSK; QAM has
+    `mutual_information()`.
     """
 
     name: ClassVar[str] = "complex_awgn"

@@ -84,8 +84,10 @@ class BinaryAdder(_Counted, Channel):
 class GaussianMultipleAccess(_Counted, Gaussian):
     """Adds up all senders' `n` symbols, and Gaussian noise. `snr_db` and `power` apply to each sender alone.
 
-    `input` is any of those of `awgn` or `complex_awgn`; "bpsk" is real. Capacity: log2(1 + `senders` * SNR) / 2 as a
-    sum over the senders, and twice that for complex input; not known for bits or under "peak".
+    `input` is any of those of `awgn` or `complex_awgn`; "bpsk" is real.
+
+    Capacity: log2(1 + `senders` * SNR) / 2 as a sum over the senders, and twice that for complex input; not known for
+    bits or under "peak".
     """
 
     name: ClassVar[str] = "gaussian_mac"
@@ -118,8 +120,10 @@ class GaussianMultipleAccess(_Counted, Gaussian):
 class Collision(Packets):
     """Sends a message over `channel` if exactly one sender talks. Otherwise nothing arrives.
 
-    A collision cannot be told from silence, and a packet does not name its sender. By default a message is the
-    task's payload. Capacity: that of `channel`, as a sum over any number of senders who take turns.
+    A collision cannot be told from silence, and a packet does not name its sender. By default a message is the task's
+    payload.
+
+    Capacity: that of `channel`, as a sum over any number of senders who take turns.
     """
 
     name: ClassVar[str] = "collision"

@@ -29,7 +29,9 @@ class _Payload:
 class Perfect(Channel):
     """Carries the task's payload itself, once a slot and without error.
 
-    It has no settings. Symbols are heard one-hot. Capacity: log2 of the number of payloads.
+    It has no settings. Symbols are heard one-hot.
+
+    Capacity: log2 of the number of payloads.
     """
 
     name: ClassVar[str] = "perfect"

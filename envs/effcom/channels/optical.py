@@ -37,8 +37,9 @@ class Poisson(Channel):
     """Counts the photons in each of `n` pulses of light: a Poisson number with mean `photons` * intensity + `dark`.
 
     Intensities are reals from 0 to 1, or bits with `input="ook"` (on-off keying). Energy is their sum, and the
-    gradient of a count is that of its mean. Capacity: by the Blahut-Arimoto algorithm for on-off keying;
-    not known for real intensities.
+    gradient of a count is that of its mean.
+
+    Capacity: by the Blahut-Arimoto algorithm for on-off keying; not known for real intensities.
     """
 
     name: ClassVar[str] = "poisson"

@@ -44,12 +44,15 @@ class Packets(Wrapper):
         columns = consecutive({name: symbols.width(box) for name, box in self.fields.items()})
         return (output[columns["arrived"]] != 0).any()
 
+    def _is_packet(self, signal: Signal, reception: Reception) -> Any:
+        return jnp.any(signal.on)
+
     def pack(self, state: Any, signal: Signal, noise: Noise) -> tuple[Any, Reception]:
         """The inner channel's `transmit`, with its output as a packet."""
         state, reception = self.inner.transmit(state, signal, noise)
         output = reception.output.astype(jnp.float32)
         if "arrived" not in self.inner.fields:
-            output = jnp.append(output, jnp.any(signal.on))
+            output = jnp.append(output, self._is_packet(signal, reception))
         # An inner flag overrules `signal.on`: a delayed packet may arrive while its sender is silent.
         return state, only_if(self._has_arrived(output), reception._replace(output=output))
 
@@ -75,7 +78,9 @@ class Packets(Wrapper):
 class PacketErasure(Packets):
     """Loses each slot's whole message with probability `loss`, and sends the others over `channel`.
 
-    By default a packet is the task's payload. Capacity: 1 - `loss` times that of `channel`, if that has no memory.
+    By default a packet is the task's payload.
+
+    Capacity: 1 - `loss` times that of `channel`, if that has no memory.
     """
 
     name: ClassVar[str] = "packet"

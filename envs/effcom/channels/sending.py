@@ -14,10 +14,12 @@ from effcom import noise, symbols
 from effcom.channels.base import Channel, Reception, Signal
 from effcom.channels.catalogue import parse
 from effcom.channels.noiseless import Perfect
+from effcom.channels.wrapping import joined
 from effcom.compiling import unfused, wide_jit
 from effcom.noise import U32, Draws, Noise
 
 _LONG_WORD = 32
+_CHUNK = 2**19  # numbers in the messages that are sent together
 
 
 def send(channel: str | Channel, key: int | Array, messages: Any) -> Array:
@@ -120,18 +122,24 @@ def _send(channel: Channel, key: Array, messages: Array) -> Array:
     return unfused(by_symbol, words[0]).reshape(messages.shape)
 
 
-def _table(words: Array, stream: int, rows: int, draws: Draws) -> Noise:
-    """Noise with a leading axis of `rows`."""
+def _check_size(rows: int, draws: Draws) -> None:
+    if rows * max(draws) >= 2**32:
+        raise ValueError(f"one call may draw under 2**32 variates, and this needs {rows * max(draws):,}")
+
+
+def _table(words: Array, stream: int, rows: int, draws: Draws, first: Any = 0) -> Noise:
+    """Noise with a leading axis of `rows`, from the row numbered `first` on."""
 
     def variates(kind: int, count: int, shape: Callable[[tuple[Array, ...]], Array]) -> Array:
-        if rows * count >= 2**32:
-            raise ValueError(f"one call may draw under 2**32 variates, and this needs {rows * count:,}")
+        def numbered(index: Array) -> Array:
+            index += jnp.asarray(first, U32) * U32(count)
+            return shape(noise.philox((words[0], words[1]), (0, 0, 2 * stream + kind, index)))
 
-        def flat() -> Array:
-            return shape(noise.philox((words[0], words[1]), (0, 0, 2 * stream + kind, lax.iota(U32, rows * count))))
-
-        # Fused into a loop over short words, the draw would leave its vectors half empty.
-        return (unfused(flat, words[0]) if 1 < count < _LONG_WORD else flat()).reshape(rows, count)
+        if 1 < count < _LONG_WORD:  # fused into a loop over short words, the draw would leave its vectors half empty
+            return unfused(lambda: numbered(lax.iota(U32, rows * count)), words[0]).reshape(rows, count)
+        # By row and column, so that XLA can leave out columns that are not used.
+        row, column = (lax.broadcasted_iota(U32, (rows, count), axis) for axis in (0, 1))
+        return numbered(row * U32(count) + column)
 
     return Noise(variates(0, draws.uniform, noise.to_uniform), variates(1, draws.normal, noise.to_normal))
 
@@ -141,14 +149,35 @@ def _send_each(channel: Channel, words: Array, messages: Array) -> Array:
     one = shape if "multiple-access" not in channel.traits else messages.shape[-len(shape) - 1 :]
     batch = messages.shape[: messages.ndim - len(one)]
     rows = math.prod(batch)
+    _check_size(rows, joined(channel.start_draws, channel.draws))
 
     def transmit(message: Array, start: Noise, slot: Noise) -> Array:
         on = jnp.ones(one[: len(one) - len(shape)], bool)
         return receive(channel, channel.start(start), Signal(message, on, on.astype(jnp.float32)), slot)[1].output
 
-    drawn = _table(words, 0, rows, channel.start_draws), _table(words, 1, rows, channel.draws)
-    heard = jax.vmap(transmit)(messages.reshape(rows, *one), *drawn)
+    def send_rows(some: Array, first: Any) -> Array:
+        start = _table(words, 0, len(some), channel.start_draws, first)
+        return jax.vmap(transmit)(some, start, _table(words, 1, len(some), channel.draws, first))
+
+    by_row = messages.reshape(rows, *one)
+    heard = _in_chunks(send_rows, by_row) if any(channel.start_draws) else send_rows(by_row, 0)
     return heard.reshape(*batch, heard.shape[-1]).astype(messages.dtype if heard.dtype == bool else heard.dtype)
+
+
+def _in_chunks(send_rows: Callable[[Array, Any], Array], messages: Array) -> Array:
+    """The states of a large batch would be large arrays, and fresh memory costs more than the arithmetic on them."""
+    rows = len(messages)
+    size = max(1, _CHUNK // math.prod(messages.shape[1:]))
+    if rows <= 4 * size:
+        return send_rows(messages, 0)
+
+    def one_chunk(index: Array, heard: Array) -> Array:
+        first = jnp.minimum(index * size, rows - size)  # the last chunk overlaps the one before it
+        chunk = send_rows(lax.dynamic_slice_in_dim(messages, first, size), first)
+        return lax.dynamic_update_slice_in_dim(heard, chunk, first, 0)
+
+    whole = jax.eval_shape(send_rows, messages, 0)
+    return lax.fori_loop(0, math.ceil(rows / size), one_chunk, jnp.zeros(whole.shape, whole.dtype))
 
 
 @jax.jit
@@ -156,6 +185,7 @@ def _send_slots(channel: Channel, key: Array, messages: Array, on: Array) -> Rec
     words, axis = noise.as_seed(key), on.ndim - 1 - ("multiple-access" in channel.traits)
     batch, slots = on.shape[:axis], on.shape[axis]
     rows = math.prod(batch)
+    _check_size(rows * slots, joined(channel.start_draws, channel.draws))
 
     def one_slot(state: Any, inputs: tuple[Signal, Noise]) -> tuple[Any, Reception]:
         return receive(channel, state, *inputs)

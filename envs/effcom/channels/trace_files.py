@@ -16,6 +16,7 @@ MAX_BYTES = 2**26
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?")
 _MISSING = re.compile(r"#[a-z/0]+[!?]?|n/?a|nan|null|none|[+-]?inf|[-?.]+")
 _SUMMARY = re.compile(r"((grand |sub)?totals?|sum|average|mean|median|min|max)\W*")
+_GAP = "line {} is empty, so a value may be missing: fill it in, or remove the line"
 _TOP = 100  # rows among which the header and the delimiter are looked for
 _TOP_CHARACTERS = 2**16
 _DELIMITERS = ";\t|,"  # the comma comes last, since it may be a decimal mark
@@ -74,7 +75,7 @@ def _plain(cell: str) -> str:
 
 def _name(cell: str) -> str:
     """So that "SNR (dB)" names the column snr_db."""
-    return re.sub(r"[\W_]+", "", _plain(cell))
+    return re.sub(r"[ _()\[\]%-]", "", _plain(cell))
 
 
 def _rows(text: str, delimiter: str, most: int = MAX_VALUES + _TOP + 1) -> list[Row]:
@@ -93,7 +94,7 @@ def _rows(text: str, delimiter: str, most: int = MAX_VALUES + _TOP + 1) -> list[
                 raise ValueError(f"line {line} has a quoted cell that swallows the lines after it: close its quote")
             rows.append((line, cells))
             most -= 1
-        elif not cells and rows and rows[-1][1]:
+        elif not cells and (rows[-1][1] if rows else raw == [""]):
             rows.append((line, cells))
         if not most:
             break
@@ -137,6 +138,8 @@ def _by_place(text: str, column: str | int | None, quantity: Quantity) -> Table:
     header_line, header = rows[first - 1] if first else (0, [])
     if isinstance(column, str):
         raise ValueError(checks.unknown("column", column, header))
+    if first == 1 and not header:
+        raise ValueError(_GAP.format(header_line))
     rows = rows[first:]
     if column is None:
         if header:  # it may name another quantity, or the opposite of this one
@@ -158,7 +161,7 @@ def _values(table: Table, quantity: Quantity) -> np.ndarray:
     header, rows, place = table
     gaps, rows = [line for line, cells in rows if not cells], [row for row in rows if row[1]]
     if gaps and not any(any(cells[:-1]) for _, cells in rows):
-        raise ValueError(f"line {gaps[0]} is empty, so a value may be missing: fill it in, or remove the line")
+        raise ValueError(_GAP.format(gaps[0]))
     if not 0 < len(rows) <= MAX_VALUES:
         raise ValueError(f"a trace has from 1 to {MAX_VALUES:,} values, and this has {'more' if rows else 'none'}")
     values = []

@@ -92,8 +92,9 @@ class LossTrace(_Trace, Packets):
 
     `path` is a CSV file, of which `column` is read, or the `values` themselves. An episode starts at the value
     numbered `start_at`, by default at a random one, and wraps around. `checksum` pins a file's values. Packets that
-    get through cross `channel`, and by default are the task's payload. Capacity: 1 minus the mean loss, times that
-    of `channel`, if that has no memory.
+    get through cross `channel`, and by default are the task's payload.
+
+    Capacity: 1 minus the mean loss, times that of `channel`, if that has no memory.
     """
 
     name: ClassVar[str] = "loss_trace"
@@ -135,10 +136,12 @@ class LossTrace(_Trace, Packets):
 class SnrTrace(_Trace, Varying):
     """Adds Gaussian noise to `n` symbols at a measured SNR: each slot's value, in dB, plus `offset_db`.
 
-    `path`, `column`, `start_at`, `values` and `checksum` are as for `loss_trace`. `input` is any of those of `awgn` or
-    `complex_awgn` ("bpsk" is real), with `power` and `output` as there. `csi` says who knows the SNR: "none", the
-    "receiver", or "both". Capacity: the mean over the trace, with water-filling if `csi="both"` and
-    `power="average"`; not known with `csi="none"` or hard output.
+    `path`, `column`, `start_at`, `values` and `checksum` are as for `loss_trace`. `input` is any of those of `awgn`
+    or `complex_awgn` ("bpsk" is real), with `power` and `output` as there. `csi` says who knows the SNR: "none", the
+    "receiver", or "both".
+
+    Capacity: the mean over the trace, with water-filling if `csi="both"` and `power="average"`; not known with
+    `csi="none"` or hard output.
     """
 
     name: ClassVar[str] = "snr_trace"

@@ -108,7 +108,9 @@ class Wrapper(Channel):
 class Dead(Wrapper):
     """Feeds `channel` a constant message, whatever is sent.
 
-    It keeps that channel's spaces and noise, and still counts uses and energy. Capacity: 0.
+    It keeps that channel's spaces and noise, and still counts uses and energy.
+
+    Capacity: 0.
     """
 
     name: ClassVar[str] = "dead"

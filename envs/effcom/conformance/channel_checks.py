@@ -1,21 +1,27 @@
 import pickle
+from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from gymnasium.vector.utils import batch_space
+from jax import Array
 from numpy.testing import assert_array_equal
 
 from effcom import channels, symbols
 from effcom.actions import concatenated
-from effcom.channels import Channel
+from effcom.channels import Channel, Signal
+from effcom.channels.sending import first_state, receive
+from effcom.noise import Draws, Noise
 
 _MESSAGES = 20_000
+_EPISODES, _SLOTS = 16, 12
 
 
-def _messages(channel: Channel, seed: int) -> np.ndarray:
+def _messages(channel: Channel, seed: int, count: int = _MESSAGES) -> np.ndarray:
     """Two senders' worth on a multiple-access channel."""
     space = batch_space(channel.input_space, 2) if "multiple-access" in channel.traits else channel.input_space
-    batch = batch_space(space, _MESSAGES)
+    batch = batch_space(space, count)
     batch.seed(seed)
     return batch.sample()
 
@@ -52,6 +58,45 @@ def dead_carries_nothing(channel: Channel) -> None:
     assert_array_equal(channels.send(dead, 0, _messages(channel, 0)), channels.send(dead, 0, _messages(channel, 1)))
 
 
+def _episodes(channel: Channel, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """Messages and whether each is sent, with leading axes [episodes, slots]."""
+    messages = _messages(channel, seed, _EPISODES * _SLOTS)
+    messages = messages.reshape(_EPISODES, _SLOTS, *messages.shape[1:])
+    on = np.random.default_rng(seed).random(messages.shape[: 2 + ("multiple-access" in channel.traits)]) < 0.6
+    return messages, on | ("idle" not in channel.traits)
+
+
+@jax.jit
+def _seen(channel: Channel, messages: Array, on: Array) -> tuple[Array, Array, Array]:
+    """Under fixed noise: the receiver's outputs and flags, and what the sender is told."""
+    rng = np.random.default_rng(0)
+
+    def drawn(draws: Draws, *axes: int) -> Noise:
+        variates = rng.random((*axes, draws.uniform)), rng.standard_normal((*axes, draws.normal))
+        return Noise(*(jnp.asarray(part, jnp.float32) for part in variates))
+
+    def slot(state: Any, inputs: tuple[Signal, Noise]) -> tuple[Any, tuple[Array, Array, Array]]:
+        state, reception = receive(channel, state, *inputs)
+        return state, (reception.output, reception.arrived, channel.tell(state))
+
+    def episode(start: Noise, signals: Signal, noise: Noise) -> tuple[Array, Array, Array]:
+        return jax.lax.scan(slot, first_state(channel, start, on.shape[-1]), (signals, noise))[1]
+
+    signals = Signal(messages, on, jnp.ones(on.shape, jnp.float32), jnp.zeros(on.shape[:2], jnp.float32))
+    return jax.vmap(episode)(drawn(channel.start_draws, _EPISODES), signals, drawn(channel.draws, _EPISODES, _SLOTS))
+
+
+def nothing_gets_around_the_channel(channel: Channel) -> None:
+    """Over whole episodes, so that a leak through the channel's state shows too."""
+    (messages, on), (others, other_on) = _episodes(channel, 0), _episodes(channel, 1)
+    output, arrived, told = _seen(channel, messages, on)
+    assert told.shape[2] == sum(map(symbols.width, channel.sender_fields.values())), "`tell` must fill `sender_fields`"
+    assert_array_equal(told, _seen(channel, others, other_on)[2], "`tell` depends on what was sent")
+    unsent_changed = np.where(np.expand_dims(on, tuple(range(on.ndim, messages.ndim))), messages, others)
+    for first, second in zip((output, arrived), _seen(channel, unsent_changed, on), strict=False):
+        assert_array_equal(first, second, "a silent sender's message changed the output")
+
+
 def letters_match_the_simulation(channel: Channel) -> None:
     """Planners and exact evaluation trust `letters`, so it must be the law that `transmit` follows."""
     letters = channel.letters()
@@ -73,5 +118,6 @@ CHANNEL_CHECKS = (
     output_fits_its_fields,
     messages_do_not_affect_each_other,
     dead_carries_nothing,
+    nothing_gets_around_the_channel,
     letters_match_the_simulation,
 )
