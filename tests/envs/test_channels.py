@@ -9,18 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import integrate, stats
 
+from channel_cases import bits, entropy, is_binomial
 from effcom import Unsupported, channels
 from effcom.channels import awgn, bec, bsc, gilbert_elliott, send
 
 KEY = jax.random.key(0)
-
-
-def is_binomial(hits, chance):
-    return stats.binomtest(int(np.sum(hits)), np.size(hits), chance).pvalue > 1e-4
-
-
-def bits(*shape):
-    return np.random.default_rng(0).integers(2, size=shape, dtype=np.int8)
 
 
 @pytest.mark.parametrize("p", [0, 1e-5, 0.1, 0.5, 1])
@@ -89,10 +82,6 @@ def test_gilbert_elliott_bursts_follow_the_markov_chain():
     assert is_binomial(flips[:, 0], law @ flip)
     for lag in (1, 4, 11):
         assert is_binomial(flips[:, 0] & flips[:, lag], (law * flip) @ np.linalg.matrix_power(chain, lag) @ flip)
-
-
-def entropy(p):
-    return stats.entropy([p, 1 - p], base=2)
 
 
 def test_capacities_against_closed_forms():

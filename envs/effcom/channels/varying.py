@@ -20,6 +20,8 @@ class Varying(_Knowledge, Gaussian):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.csi is None:  # as a spec reads the bare word
+            vars(self)["csi"] = "none"
         self.check("csi", checks.choice, ("none", "receiver", "both"))
         if self.csi == "none" and self.output != "raw":
             raise ValueError(f'output="{self.output}" needs the channel state: use csi="receiver" or output="raw"')
