@@ -7,14 +7,11 @@ from effcom import channels
 
 # Every kind occurs, alone or inside another: each case costs several compilations.
 ONE_SENDER = [
-    "packet(loss=0.3, channel=z(n=4, p=(0.1, 0.3)))",
-    "delay(slots=2, channel=cascade(qsc(n=3, q=3), dmc([[1, 0], [0.1, 0.9], [0.5, 0.5]], n=3)))",
-    "random_delay(queue=2, channel=perfect)",
-    "loss_trace([0, 1, 0.5], channel=poisson(n=2))",
-    "cascade(rician(n=1, csi=none), rayleigh(n=1, correlation=0.5))",
-    "cascade(snr_trace([1, 5, 9], n=2, csi=both, input=bpsk, output=hard), complex_awgn(1, input=qpsk))",
+    "random_delay(queue=2, channel=cascade(qsc(n=2, q=3), cascade(dmc([[1, 0], [0, 1], [0.5, 0.5]], n=2), z(n=2))))",
+    "packet(loss=(0.1, 0.3), channel=cascade(rician(csi=none), rayleigh(correlation=0.5)))",
+    "loss_trace([0, 1, 0.5], channel=cascade(snr_trace([5, 9], n=2, csi=none), cascade(complex_awgn(), poisson(n=2))))",
 ]
-SEVERAL_SENDERS = ["delay(channel=collision(bsc(n=2)))", "adder(n=2)", "gaussian_mac(n=2)"]
+SEVERAL_SENDERS = ["delay(channel=collision(perfect))", "adder(n=2)", "gaussian_mac(n=2)"]
 
 
 def is_binomial(hits, chance):

@@ -31,13 +31,14 @@ def test_outputs_and_gradients_are_finite_at_any_snr(spec, setting):
 
 
 def test_the_gradient_through_a_fade_is_the_fade():
-    jacobian, output = jax.jacobian(lambda x: (send("rayleigh()", 0, x),) * 2, has_aux=True)(jnp.array([0.1, 0.2]))
+    with_jacobian = jax.jit(jax.jacobian(lambda x: (send("rayleigh()", 0, x),) * 2, has_aux=True))
+    jacobian, output = with_jacobian(jnp.array([0.1, 0.2]))
     real, imaginary = output[2:]
     np.testing.assert_allclose(jacobian[:2], [[real, -imaginary], [imaginary, real]], atol=1e-6)
 
 
 def test_the_gradient_of_a_photon_count_is_that_of_its_mean():
-    gradient = jax.grad(lambda x: send("poisson(3, 40, 0)", 0, x).sum())(jnp.array([0, 0.5, 1]))
+    gradient = jax.jit(jax.grad(lambda x: send("poisson(3, 40, 0)", 0, x).sum()))(jnp.array([0, 0.5, 1]))
     np.testing.assert_allclose(gradient, 40)
 
 
@@ -46,10 +47,14 @@ def test_the_gradient_of_a_photon_count_is_that_of_its_mean():
     [("bsc(2, 0.1)", 0.8), ("z(2, 0.3)", 0.7), ("packet(0.5, bsc(2, 0.1))", 0.4), ("awgn(2, 0, bpsk)", -2)],
 )
 def test_straight_through_sends_hard_bits_with_the_slope_of_the_mean(spec, slope):
-    soft = jnp.tile(jnp.array([0.2, 0.9]), (20_000, 1))
-    output, pull_back = jax.vjp(jax.jit(lambda x: straight_through(spec, 0, x)[:, :2]), soft)
-    np.testing.assert_allclose(output, send(spec, 0, soft > 0.5)[:, :2], atol=1e-6)
-    np.testing.assert_allclose(pull_back(jnp.ones_like(output))[0].mean(0), slope, atol=0.02)
+    def total(soft):
+        output = straight_through(spec, 0, soft)
+        return output[:, :2].sum(), output
+
+    soft = np.tile(np.float32([0.2, 0.9]), (20_000, 1))
+    gradient, output = jax.jit(jax.grad(total, has_aux=True))(soft)
+    np.testing.assert_allclose(output, send(spec, 0, soft > 0.5), atol=1e-6)
+    np.testing.assert_allclose(np.mean(np.asarray(gradient), 0), slope, atol=0.02)
 
 
 def test_straight_through_on_letters_has_the_matrix_as_its_jacobian():

@@ -15,8 +15,8 @@ BUILT_IN = {name: kind for name, kind in channels.KINDS.items() if kind.__module
 
 
 def test_the_cases_cover_every_kind():
-    in_the_first_release = {"awgn", "bec", "gilbert_elliott", "dead"}  # these are in test_conformance.py
-    assert BUILT_IN.keys() - set(re.findall(r"\w+", str(ONE_SENDER + SEVERAL_SENDERS))) == in_the_first_release
+    elsewhere = {"bsc", "awgn", "bec", "gilbert_elliott", "dead"}  # in test_conformance.py
+    assert BUILT_IN.keys() - set(re.findall(r"\w+", str(ONE_SENDER + SEVERAL_SENDERS))) == elsewhere
 
 
 @pytest.mark.parametrize("spec", ONE_SENDER + SEVERAL_SENDERS)

@@ -55,7 +55,7 @@ def test_coherent_bpsk_error_rate_and_hard_capacity():
     flip = (1 - math.sqrt(10 / 11)) / 2
     assert is_binomial(heard(channel, sent) != sent, flip)
     assert channel.capacity() == pytest.approx(1 - entropy(flip), abs=1e-6)
-    one_flip = channel.likelihoods(np.zeros(1), np.array([[0], [1]]), np.ones(1, bool))
+    one_flip = jax.jit(lambda y: channel.likelihoods(y, np.array([[0], [1]]), np.ones(1, bool)))(np.zeros(1))
     assert np.diff(one_flip)[0] == pytest.approx(special.logit(flip), abs=1e-3)
 
 

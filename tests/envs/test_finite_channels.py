@@ -2,6 +2,7 @@
 
 import math
 
+import jax
 import numpy as np
 import pytest
 from scipy import optimize, stats
@@ -58,7 +59,7 @@ def test_blahut_arimoto_on_known_and_on_hard_matrices():
 @pytest.mark.parametrize("mean", [0, 0.01, 3, 20, 31.9, 32.1, 500, 1e6])
 def test_photon_counts_are_the_poisson_quantiles(mean):
     uniform = np.concatenate([np.linspace(1e-4, 1 - 1e-4, 5000), [1e-7, 1 - 2**-24]]).astype(np.float32)
-    counts = np.asarray(poisson_counts(np.full_like(uniform, mean), uniform))
+    counts = np.asarray(jax.jit(poisson_counts)(np.full_like(uniform, mean), uniform))
     assert (stats.poisson.sf(counts, mean) < uniform + 3e-5).all()
     assert (stats.poisson.sf(counts - 1, mean) > uniform - 3e-5).all()
     assert abs(counts[-1] - stats.poisson.ppf(2**-24, mean)) <= 2

@@ -49,7 +49,9 @@ def test_bits_with_the_last_use_left_out(spec, output, chances):
 
 
 def test_impossible_words_rank_last_but_stay_finite():
-    logs = channels.bec(4, 0.5).likelihoods(np.array([1, 0, 0, 0, 1, 1, 0, 0]), WORDS, np.ones(4, bool))
+    likelihoods = jax.jit(lambda output: channels.bec(4, 0.5).likelihoods(output, WORDS, np.ones(4, bool)))
+    logs = likelihoods(np.array([1, 0, 0, 0, 1, 1, 0, 0]))
+    assert np.isfinite(logs).all()
     np.testing.assert_allclose(special.softmax(logs), (WORDS[:, :2] == [1, 0]).all(1) / 4, atol=1e-9)
 
 

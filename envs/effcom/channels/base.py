@@ -120,7 +120,7 @@ class Channel(Settings):
     def likelihoods(self, output: Array, words: Array, uses: np.ndarray) -> Array:
         """f32[words]: the log-likelihood of each word, up to a constant, from the uses that the mask picks.
 
-        Words are taken to be within the power limit, and to be sent at unit gain.
+        Words are taken to be within the power limit, and to be sent at unit gain. A range counts as its midpoint.
         """
         letters = self.letters()
         if letters is None:

@@ -73,7 +73,7 @@ class BinarySymmetric(_MemorylessBinary):
 
 
 class ZChannel(_MemorylessBinary):
-    """Turns each 1 among `n` bits into a 0 with probability `p`. A 0 always gets through.
+    """Turns each 1 among `n` bits into a 0 with probability `p`, and lets every 0 through.
 
     Capacity: log2(1 + (1 - p) p^(p / (1 - p))).
     """

@@ -40,7 +40,7 @@ def _times(fades: Array, sent: Array) -> Array:
 
 
 class Rayleigh(Varying):
-    """Multiplies `n` complex symbols by complex Gaussian fades, and adds noise. `snr_db` is the mean Es/N0.
+    """Multiplies `n` complex symbols by complex Gaussian fades, and adds noise, with `snr_db` as the mean Es/N0.
 
     A fade lasts `coherence` uses (by default one slot), and has this `correlation` with the one before it. `csi` says
     who knows the fades: "none", the "receiver", or "both". `input`, `power` and `output` are as for `complex_awgn`.

@@ -250,7 +250,7 @@ class Gaussian(_Format, Channel):
 
 
 class AdditiveGaussian(Gaussian):
-    """Adds Gaussian noise to `n` reals. `snr_db` is signal over noise power per real, at signal power 1.
+    """Adds Gaussian noise to `n` reals, with `snr_db` the signal over noise power per real at signal power 1.
 
     `input` is "real", or bits sent as "bpsk" (0 is +1), "4pam", "8pam" or "16pam". For bits, `output` is "raw",
     "soft" (LLRs) or "hard" (the nearest point's bits). For real input, `power` is "block" (a message with mean square
@@ -283,7 +283,7 @@ class AdditiveGaussian(Gaussian):
 
 
 class ComplexGaussian(AdditiveGaussian):
-    """Adds complex Gaussian noise to `n` symbols, each of two reals in a row. `snr_db` is Es/N0, with Es = 1.
+    """Adds complex Gaussian noise to `n` symbols, each of two reals in a row, with `snr_db` as Es/N0 at Es = 1.
 
     `input` is "complex", or bits sent as "bpsk", "qpsk", "8psk", "16psk", "16qam", "64qam", "256qam" or "1024qam".
     `power` and `output` are as for `awgn`, with "peak" limiting each symbol's magnitude.

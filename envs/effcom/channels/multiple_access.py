@@ -45,7 +45,7 @@ class _Counted:
 
 
 class BinaryAdder(_Counted, Channel):
-    """Gives, for each of `n` uses, how many senders sent a 1. Silence counts as 0s, and there is no noise.
+    """Gives, for each of `n` uses, how many senders sent a 1, without noise and with silence as 0s.
 
     Capacity: the entropy of the number of heads in `senders` fair coins (1.5 for two), as a sum over the senders.
     """
@@ -82,7 +82,7 @@ class BinaryAdder(_Counted, Channel):
 
 
 class GaussianMultipleAccess(_Counted, Gaussian):
-    """Adds up all senders' `n` symbols, and Gaussian noise. `snr_db` and `power` apply to each sender alone.
+    """Adds up all senders' `n` symbols and Gaussian noise, with `snr_db` and `power` for each sender alone.
 
     `input` is any of those of `awgn` or `complex_awgn`; "bpsk" is real.
 
@@ -118,7 +118,7 @@ class GaussianMultipleAccess(_Counted, Gaussian):
 
 
 class Collision(Packets):
-    """Sends a message over `channel` if exactly one sender talks. Otherwise nothing arrives.
+    """Sends a message over `channel` if exactly one sender talks, and otherwise delivers nothing.
 
     A collision cannot be told from silence, and a packet does not name its sender. By default a message is the task's
     payload.
