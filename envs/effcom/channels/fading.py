@@ -105,7 +105,7 @@ class Rayleigh(Varying):
             steps = jnp.sqrt((1 - kept) * (1 + kept)) * fresh
             fades = steps.at[:2].set(fresh[:2] if last is None else kept * last + steps[:2])
             # A prefix sum by doubling. A scan would make XLA transpose the batch, even where this branch is not taken.
-            for lag in 2 ** np.arange((self._fades - 1).bit_length()):
+            for lag in (2**power for power in range((self._fades - 1).bit_length())):
                 fades += kept ** float(lag) * jnp.pad(fades[: -2 * lag], (2 * lag, 0))
             return fades
 
@@ -121,7 +121,8 @@ class Rayleigh(Varying):
 
     def condition(self, state: Fades) -> Array:
         direct, scattered = self._shares()
-        return jnp.sqrt(scattered / 2) * state.scatter + jnp.sqrt(direct) * np.tile(np.float32([1, 0]), self._fades)
+        real_axis = np.tile(np.array([1, 0], np.float32), self._fades)
+        return jnp.sqrt(scattered / 2) * state.scatter + jnp.sqrt(direct) * real_axis
 
     def transmit(self, state: Fades, signal: Signal, noise: Noise) -> tuple[Fades, Reception]:
         # Fused with what surrounds them, the draw and the product are not vectorised, and take twice as long.
