@@ -65,6 +65,11 @@ def test_photon_counts_are_the_poisson_quantiles(mean):
     assert abs(counts[-1] - stats.poisson.ppf(2**-24, mean)) <= 2
 
 
+def test_a_bright_pulse_is_not_lost_to_rounding():
+    means = np.linspace(20, 32, 5002, dtype=np.float32)
+    assert np.min(jax.jit(poisson_counts)(means, np.full_like(means, 1 - 2**-24))) > 0
+
+
 def test_poisson_mean_is_photons_times_intensity_plus_dark():
     counts = heard(poisson(3, 4, 0.5), np.tile([0, 0.5, 7], (50_000, 1)))
     for column, mean in enumerate([0.5, 2.5, 4.5]):
