@@ -130,7 +130,7 @@ def test_bits_go_where_the_variance_is():
     ],
 )
 def test_a_payload_of_several_blocks_comes_back(spec):
-    channel, radices = channels.parse(spec), [100, 100, 7, 2]
+    channel, radices = channels.parse(spec), [10, 7, 60, 2]
     scheme = schemes.for_digits(channel, radices)
     payloads = np.random.default_rng(0).integers(radices, size=(200, 4))
     heard = channels.send(channel, 0, jax.vmap(scheme.encode)(payloads)).astype("float32")

@@ -171,8 +171,8 @@ def test_arrays_are_solved_as_by_hand():
     rewards = np.array([[[-1, 0], [0, 1]], [[0, 0], [0, 0]]])
     game = effcom.remote((chances, rewards), "bsc(1, 0.2)", terminal=1, max_steps=1000)
     # A slot ends it with chance 0.4, and 0.2 of the 2.5 slots are waits.
-    assert effcom.evaluate(game, "separate", exact=True)["return"]["mean"] == pytest.approx(0.5)
-    assert effcom.evaluate(game, "separate", 50_000)["return"]["mean"] == pytest.approx(0.5, abs=0.02)
+    assert effcom.evaluate(game, "uncoded", exact=True)["return"]["mean"] == pytest.approx(0.5)
+    assert effcom.evaluate(game, "uncoded", 50_000)["return"]["mean"] == pytest.approx(0.5, abs=0.02)
 
 
 def test_a_jax_environment_stays_compiled_and_tells_a_time_limit_from_an_ending():

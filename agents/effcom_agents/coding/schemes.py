@@ -117,11 +117,12 @@ def for_points(channel: Channel, points: Sequence[np.ndarray], code: str = "best
 def _grouped(radices: Sequence[int], most_digits: int) -> tuple[tuple[int, ...], ...]:
     """As few blocks as maximum likelihood can decode, of about equal size."""
     bits = sum(map(math.log2, radices))
-    share = bits / max(1, math.ceil(bits / math.log2(codebooks.MAX_PAYLOADS) - 1e-9))
+    fewest = max(1, math.ceil(bits / math.log2(codebooks.MAX_PAYLOADS) - 1e-9))
     blocks: list[tuple[int, ...]] = [()]
     for radix in radices:
         held = math.prod(blocks[-1])
-        full = held * radix > codebooks.MAX_PAYLOADS or math.log2(held) >= share or len(blocks[-1]) >= most_digits
+        has_its_share = len(blocks) < fewest and math.log2(held) >= bits / fewest
+        full = held * radix > codebooks.MAX_PAYLOADS or has_its_share or len(blocks[-1]) >= most_digits
         if full and radix > 1 and held > 1:
             blocks.append(())
         blocks[-1] += (radix,)
