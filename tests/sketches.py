@@ -14,19 +14,6 @@ from effcom.noise import below
 UNIT = spaces.Box(0, 1, (1,))
 
 
-class Collision(Channel):
-    """One bit gets through if exactly one sender talks."""
-
-    name: ClassVar = "collision"
-    input_space = spaces.MultiBinary(1)
-    traits = frozenset({"idle", "ack", "multiple-access"})
-
-    def transmit(self, state, signal, noise):
-        alone = signal.on & (signal.on.sum() == 1)
-        heard = (signal.message[:, 0] * alone).sum()[None].astype(jnp.float32)
-        return state, Reception(heard, arrived=alone.any(), delivered=alone)
-
-
 class Typewriter(Channel):
     """Each of `n` letters out of 3 slips to the next with probability `p`."""
 
@@ -174,12 +161,11 @@ class Pull(Task):
         return Outcome(world, -((moves["agent"] - world.value) ** 2).sum(), terminated=True)
 
 
-channels.register(Collision)
 channels.register(Typewriter)
 
 SKETCHES = {
     "tracking": effcom.Game(Tracking(), "bec(n=1, p=0.25)", feedback="ack"),
     "parity": effcom.Game(Parity(), "bsc(n=1, p=0.1)"),
-    "uplink": effcom.Game(Uplink(), "collision", feedback="ack"),
+    "uplink": effcom.Game(Uplink(), "collision(bsc(n=1, p=0))", feedback="ack"),
     "pull": effcom.Game(Pull(), {"request": "perfect", "reply": "awgn(n=1, snr_db=10)"}),
 }

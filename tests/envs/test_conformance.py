@@ -32,7 +32,20 @@ GAMES |= {
     "a Python environment": effcom.remote("CartPole-v1", "bsc(3, 0.1)", max_steps=12, agent_sees=[0, 1]),
     "images": effcom.remote(lambda: Echo(PICTURED, spaces.Discrete(3, start=-1)), "bsc(2, 0.1)", max_steps=9),
 }
-CHANNELS = {name: kind() for name, kind in channels.KINDS.items() if name not in ("perfect", "dead", "packet")}
+# The kinds that need a payload or an argument are checked inside others, in test_channel_kinds.py.
+NEED_MORE = [
+    "perfect",
+    "dead",
+    "packet",
+    "dmc",
+    "cascade",
+    "loss_trace",
+    "snr_trace",
+    "delay",
+    "random_delay",
+    "collision",
+]
+CHANNELS = {name: kind() for name, kind in channels.KINDS.items() if name not in NEED_MORE}
 for spec in (
     "bsc(5, 0.3)",
     "bec(3, 0.4)",

@@ -118,7 +118,7 @@ def test_who_acts_may_depend_on_the_state():
         def active(self, world, agent):
             return True if agent == "base" else world.bits[int(agent == "right")] == 1
 
-    env = Game(OnlyOnes(), "collision").parallel()
+    env = Game(OnlyOnes(), "collision(bsc(n=1, p=0))").parallel()
     for seed in range(12):
         seen, infos = env.reset(seed=seed)
         bits = [bool(seen[agent][0]) for agent in ("left", "right")]
