@@ -1,7 +1,7 @@
 PYTHON ?= python3
 OUT ?= runs/demo-$(shell date +%Y%m%d-%H%M%S)
 
-.PHONY: demo test test-learning lint bench
+.PHONY: demo test test-learning lint docs bench
 
 demo: .venv/installed
 	.venv/bin/effcom compare GuidedRobot-v0 --sweep p=0,0.05,0.1,0.15,0.2,0.25,0.3 \
@@ -18,6 +18,9 @@ lint: .venv/installed
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
 	.venv/bin/lint-imports
+
+docs: .venv/installed
+	.venv/bin/python -m effcom_baselines.reference docs
 
 bench: .venv-bench/installed
 	.venv-bench/bin/effcom bench

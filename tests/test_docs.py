@@ -5,8 +5,10 @@ from pathlib import Path
 
 import pytest
 
+from effcom_baselines import reference
+
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 def code_of(page):
@@ -24,3 +26,8 @@ def test_examples_run(page, fresh_python):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_generated_pages_are_current():
+    stale = [name for name, text in reference.pages().items() if (ROOT / "docs" / name).read_text("utf-8") != text]
+    assert stale == [], "run `make docs`"

@@ -33,18 +33,8 @@ GAMES |= {
     "images": effcom.remote(lambda: Echo(PICTURED, spaces.Discrete(3, start=-1)), "bsc(2, 0.1)", max_steps=9),
 }
 # The kinds that need a payload or an argument are checked inside others, in test_channel_kinds.py.
-NEED_MORE = [
-    "perfect",
-    "dead",
-    "packet",
-    "dmc",
-    "cascade",
-    "loss_trace",
-    "snr_trace",
-    "delay",
-    "random_delay",
-    "collision",
-]
+NEED_MORE = {"perfect", "dead", "packet", "dmc", "cascade", "collision"}
+NEED_MORE |= {"loss_trace", "snr_trace", "delay", "random_delay"}
 CHANNELS = {name: kind() for name, kind in channels.KINDS.items() if name not in NEED_MORE}
 for spec in (
     "bsc(5, 0.3)",

@@ -4,6 +4,7 @@ import inspect
 import effcom
 from effcom_agents.storage import describe
 from effcom_baselines.arguments import game_of
+from effcom_baselines.reference import AGENT_COLUMNS, agent_rows
 from effcom_baselines.terminal import print_table
 
 
@@ -23,13 +24,4 @@ def run(args: argparse.Namespace) -> None:
         for link in game.task.links
     ]
     print_table(("link", "from", "to", "capacity"), links)
-    agents = [
-        (
-            agent,
-            ", ".join(str(phase + 1) for phase in game.wiring.turns[agent]),
-            ", ".join(f"{name} [{where.start}:{where.stop}]" for name, where in game.layout(agent).items()),
-            f"{game.action_space(agent)}: {', '.join(game.action_layout(agent).parts)}",
-        )
-        for agent in game.agents
-    ]
-    print_table(("agent", "phase", "observation", "action"), agents)
+    print_table(AGENT_COLUMNS, agent_rows(game))

@@ -1,14 +1,14 @@
 import argparse
-import inspect
 from typing import Any
 
 from effcom import channels, registry
 from effcom_baselines.methods import METHODS
+from effcom_baselines.reference import paragraphs
 from effcom_baselines.terminal import print_table
 
 
 def _summary(entry_point: Any) -> str:
-    return (inspect.getdoc(registry.load(entry_point)) or "").partition("\n")[0].replace("`", "")
+    return paragraphs(registry.load(entry_point))[0].replace("`", "")
 
 
 def run(args: argparse.Namespace) -> None:
