@@ -154,7 +154,7 @@ class Pull(Task):
     def see(self, world, agent):
         return {"value": world.value}
 
-    def gate(self, world, link, moves, reports):
+    def gate(self, world, link, moves, reports, noise):
         return Gate(on=reports["request"].delivered[0, 0])
 
     def step(self, world, moves, reports, noise):

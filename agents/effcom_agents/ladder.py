@@ -21,7 +21,7 @@ _RESTARTS = 8
 _Settings = ParamSpec("_Settings")
 
 
-def _rung(build: Callable[Concatenate[Game, _Settings], Team]) -> Callable[Concatenate[Game, _Settings], Team]:
+def rung(build: Callable[Concatenate[Game, _Settings], Team]) -> Callable[Concatenate[Game, _Settings], Team]:
     @functools.wraps(build)
     def explained(game: Game, /, *args: _Settings.args, **settings: _Settings.kwargs) -> Team:
         try:
@@ -32,7 +32,7 @@ def _rung(build: Callable[Concatenate[Game, _Settings], Team]) -> Callable[Conca
     return explained
 
 
-@_rung
+@rung
 def obey(game: Game, levels: int | None = None, span: float | None = None) -> Team:
     """The mover alone: it decodes by maximum likelihood and makes that move. Real moves are quantised."""
     levels = None if levels is None else checks.integer("levels", levels, 2, 4096)
@@ -44,7 +44,7 @@ def obey(game: Game, levels: int | None = None, span: float | None = None) -> Te
     return Team({mover: team[mover]}, "scripted", {mover: team.signatures[mover]})
 
 
-@_rung
+@rung
 def silent(game: Game) -> Team:
     """The mover ignores the channel, and does the best found with its clock and its own view."""
     sender, mover = parties(game.task)
@@ -52,7 +52,7 @@ def silent(game: Game) -> Team:
     return Team(policies, "best found", states=_states(game))
 
 
-@_rung
+@rung
 def uncoded(game: Game) -> Team:
     """The best moves for a perfect channel, sent as plain digits, or as amplitudes where both are real."""
     search.payload_options(game, "action")
@@ -60,7 +60,7 @@ def uncoded(game: Game) -> Team:
     return _team(game, expert, naive.scheme(game, expert, protect=False), "scripted")
 
 
-@_rung
+@rung
 def separate(
     game: Game,
     sends: str | None = None,
@@ -82,13 +82,13 @@ def separate(
     return _team(game, expert, design.scheme, f"best found: {design.choices}" if design.searched else "best found")
 
 
-@_rung
+@rung
 def aware(game: Game) -> Team:
     """The same code and receiver, with a sender that plans for the receiver's mistakes."""
     return finite.aware(game, _plannable(game), _expert(game))
 
 
-@_rung
+@rung
 def tuned(game: Game, restarts: int = _RESTARTS) -> Team:
     """`aware`, with the assignment of codewords to moves searched too."""
     restarts, scheme = checks.integer("restarts", restarts, 0, 10_000), _plannable(game)
@@ -99,7 +99,7 @@ def tuned(game: Game, restarts: int = _RESTARTS) -> Team:
     return found[0]
 
 
-@_rung
+@rung
 def planned(game: Game, restarts: int = _RESTARTS, context: bool = True) -> Team:
     """Encoder and decoder optimised together over all words, without memory, starting from `tuned`."""
     restarts, scheme = checks.integer("restarts", restarts, 0, 10_000), _plannable(game)
@@ -109,7 +109,7 @@ def planned(game: Game, restarts: int = _RESTARTS, context: bool = True) -> Team
     return finite.planned(game, starts, restarts, context)
 
 
-@_rung
+@rung
 def perfect(game: Game) -> Team:
     """The best policy on the perfect channel: the ceiling."""
     if not isinstance(game.channel, channels.Perfect):

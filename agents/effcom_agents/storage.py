@@ -15,7 +15,7 @@ import effcom
 from effcom import checks, registry, symbols
 from effcom.game import Game
 from effcom.tasks.remote import OWN_SETTINGS, make_any
-from effcom_agents.coding.plain import on_perfect_channel
+from effcom_agents import designs
 from effcom_agents.coding.schemes import Scheme
 from effcom_agents.learning.networks import Head, Network
 from effcom_agents.learning.teams import LearnedTeam
@@ -104,7 +104,7 @@ def _read(path: Path, game: Game | None) -> LearnedTeam:
     else:
         game = registry.assemble(game.settings(), settings)
     arrays = _arrays(path / WEIGHTS, manifest["weights_sha256"])
-    trained_on = on_perfect_channel(game) if manifest["scheme"] else game
+    trained_on = designs.noiseless(game) if manifest["scheme"] else game
     networks = {}
     for agent, record in manifest["networks"].items():
         layers = [(arrays[f"{agent}/{i}/weights"], arrays[f"{agent}/{i}/biases"]) for i in range(record["layers"])]

@@ -5,6 +5,7 @@ from typing import Any
 import effcom
 from effcom import registry
 from effcom.evaluation import usual_episodes
+from effcom.tally import flat_name
 from effcom_baselines.terminal import print_table, shown
 
 
@@ -25,7 +26,8 @@ def best_score(game: effcom.Game, team: Any, episodes: int | None = None) -> dic
 def figures(score: dict[str, Any], priced: bool) -> dict[str, Any]:
     """A score's estimates by name, the task's own first."""
     parts = ("task_return", "talk_cost") * priced
-    return score["metrics"] | {name: score[name] for name in ("return", *parts, "uses", "energy", "truncated")}
+    metrics = {flat_name(name): estimate for name, estimate in score["metrics"].items()}
+    return metrics | {name: score[name] for name in ("return", *parts, "uses", "energy", "truncated")}
 
 
 def print_score(game: effcom.Game, team: str, score: dict[str, Any]) -> None:

@@ -2,7 +2,7 @@
 
 from importlib.metadata import version
 
-from effcom import channels
+from effcom import channels, theory
 from effcom.auditing import LeakError, audit
 from effcom.checks import OverBudget, Unsupported
 from effcom.evaluation import effectiveness, evaluate
@@ -43,6 +43,7 @@ __all__ = [
     "remote",
     "rollout",
     "team",
+    "theory",
     "traced",
 ]
 
@@ -51,6 +52,17 @@ register("GuidedMaze-v0", "effcom.tasks.control.guided_maze:GuidedMaze", channel
 register("RemoteCartPole-v0", "effcom.tasks.control.cart_pole:RemoteCartPole", channel="bsc(n=3, p=0.3)")
 register("RemotePendulum-v0", "effcom.tasks.control.pendulum:RemotePendulum", channel="awgn(n=1, snr_db=5)")
 register("RemoteLQG-v0", "effcom.tasks.control.lqg:RemoteLQG", channel="awgn(n=1, snr_db=10)")
+for _id, _task, _channel in (
+    ("MarkovTracking-v0", "markov:MarkovTracking", "packet(loss=0.1)"),
+    ("RandomWalkTracking-v0", "random_walk:RandomWalkTracking", "packet(loss=0.1)"),
+    ("GaussMarkovTracking-v0", "gauss_markov:GaussMarkovTracking", "packet(loss=0.1)"),
+    ("FadingPowerControl-v0", "power_control:FadingPowerControl", "perfect"),
+    ("EnergyHarvesting-v0", "harvesting:EnergyHarvesting", "perfect"),
+    ("AgeQueue-v0", "age_queue:AgeQueue", "perfect"),
+    ("WienerSampling-v0", "waiting:WienerSampling", "perfect"),
+    ("SensorScheduling-v0", "scheduling:SensorScheduling", "perfect"),
+):
+    register(_id, f"effcom.tasks.tracking.{_task}", _channel)
 
 register_team("random", "effcom.registry:random_team")
 register_team("obey", "effcom_agents.ladder:obey")
@@ -62,3 +74,8 @@ register_team("tuned", "effcom_agents.ladder:tuned")
 register_team("planned", "effcom_agents.ladder:planned")
 register_team("perfect", "effcom_agents.ladder:perfect", channel="perfect")
 register_team("optimal", "effcom_agents.control.optimal:optimal")
+_SCHEDULES = (
+    "always uniform age-aware source-aware semantics-aware threshold randomised whittle max-weight oldest-first"
+)
+for _name in _SCHEDULES.split():
+    register_team(_name, f"effcom_agents.tracking.schedules:{_name.replace('-', '_')}")

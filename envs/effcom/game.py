@@ -40,6 +40,7 @@ class State(NamedTuple):
     moves: dict[str, Array]
     requests: dict[str, Array]  # bool[senders] for each link, under pull
     spent: dict[str, Spent]  # for each link
+    given: Mapping[int, Noise] | None = None  # by stream, in place of the seed's noise; for solvers
 
     @property
     def time(self) -> Array:
@@ -50,6 +51,8 @@ class State(NamedTuple):
         return {name: link.report for name, link in self.links.items()}
 
     def draw(self, stream: int, draws: Draws) -> Noise:
+        if self.given is not None:
+            return self.given[stream]
         return noise.draw(self.seed, self.episode, self.slot, stream, draws)
 
 
@@ -84,7 +87,7 @@ class Game(Settings):
     task: Task = traced()
     channel: Any = traced()
     timing: str | None = None
-    feedback: str = "none"
+    feedback: str | None = None
     messages: str = "native"
     id: str | None = None
     terms: Terms = traced(default=Terms())
@@ -92,21 +95,21 @@ class Game(Settings):
     rows: Array | None = dataclasses.field(default=None, init=False, metadata={"traced": True})
 
     def __post_init__(self) -> None:
-        vars(self)["timing"] = self.task.timing if self.timing is None else self.timing
-        self.check("timing", checks.choice, ("turns", "simultaneous"))
-        self.check("feedback", checks.choice, ("none", "ack", "output"))
-        self.check("messages", checks.choice, ("native", "discrete"))
-        check_agents(self.task)
         names = [link.name for link in self.task.links]
         given = self.channel if isinstance(self.channel, Mapping) else dict.fromkeys(names, self.channel)
         if sorted(given) != sorted(names):
             raise ValueError(f"give one channel, or one for each of the links {names}, got {list(given)}")
-        bound = {
-            link.name: parse(given[link.name]).bind(self.task.payload(link), self.task.power)
-            for link in self.task.links
-        }
+        given = {name: parse(channel) for name, channel in given.items()}
+        vars(self)["task"] = self.task.bind(frozenset().union(*(channel.traits for channel in given.values())))
+        for name in ("timing", "feedback"):
+            vars(self)[name] = getattr(self.task if getattr(self, name) is None else self, name)
+        self.check("timing", checks.choice, ("turns", "simultaneous"))
+        self.check("feedback", checks.choice, ("none", "ack", "output"))
+        self.check("messages", checks.choice, ("native", "discrete"))
+        check_agents(self.task)
+        bound = {link.name: given[link.name].bind(self.task.payload(link), self.task.power) for link in self.task.links}
         vars(self)["channel"] = bound[names[0]] if len(names) == 1 else bound
-        vars(self)["wiring"] = Wiring(self.task, bound, self.terms, str(self.timing), self.feedback, self.messages)
+        vars(self)["wiring"] = Wiring(self.task, bound, self.terms, str(self.timing), str(self.feedback), self.messages)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Game, tuple(self.settings().values())
@@ -208,8 +211,9 @@ class Game(Settings):
         )
         for number, link in enumerate(self.wiring.links.values()):
             channel = self.channels[link.name]
+            acknowledged = self.feedback != "none" and "ack" in channel.traits
             drawn = state.draw(Stream.LINK_START.number(number), links.for_receivers(link, channel.start_draws))
-            state.links[link.name] = links.start(link, channel, drawn)
+            state.links[link.name] = links.start(link, channel, drawn, acknowledged, self.terms)
         return state
 
     def observe(self, state: State, agent: str) -> Array:
@@ -223,7 +227,7 @@ class Game(Settings):
                 case "turn":
                     return state.phase == np.array(self.wiring.turns[agent], np.int32)
                 case "ack":
-                    return state.links[source.link].report.delivered[:, source.row]
+                    return state.links[source.link].report.acked[:, source.row]  # type: ignore[index]
                 case "tell":
                     return jax.vmap(self.channels[source.link].tell)(state.links[source.link].channel)[
                         source.row, source.columns
@@ -233,7 +237,7 @@ class Game(Settings):
                 case "asked":
                     return state.requests[source.link]
                 case "arrived":
-                    return state.links[source.link].arrived[source.row]
+                    return state.links[source.link].report.arrived[source.row]
             return state.links[source.link].output[source.row, source.columns]
 
         return jnp.concatenate(
@@ -277,28 +281,37 @@ class Game(Settings):
 
         gate = Gate()
         if link.gated:
-            gate = self.task.gate(state.world, link, state.moves, state.reports)
+            gate = self.task.gate(state.world, link, state.moves, state.reports, self._world_noise(state))
             active = jnp.array([self.task.active(state.world, sender) for sender in link.senders])
             gate = gate._replace(on=gate.on & active)
         if link.silence:
             gate = gate._replace(on=gate.on & (of_senders("send") != 0))
         if self.wiring.pull:
             gate = gate._replace(on=gate.on & state.requests[link.name])
-        channel, messages, spent = self.channels[link.name], of_senders("message"), state.spent[link.name]
+        channel, spent = self.channels[link.name], state.spent[link.name]
+        messages = (
+            gate.message[None].astype(symbols.dtype(channel.input_space)) if link.written else of_senders("message")
+        )
         if spent:
             needs = {"uses": channel.uses, "energy": gate.power * jax.vmap(channel.energy)(messages)}
             spent, affordable = self.terms.spend(spent, jnp.broadcast_to(gate.on, len(link.senders)), needs)
             gate = gate._replace(on=affordable)
-        stream = Stream.LINK.number(list(self.wiring.links).index(link.name))
-        drawn = state.draw(stream, links.for_receivers(link, channel.draws))
-        return links.deliver(link, channel, state.links[link.name], messages, gate, state.time, drawn), spent
+        number = list(self.wiring.links).index(link.name)
+        drawn = state.draw(Stream.LINK.number(number), links.for_receivers(link, channel.draws))
+        after = links.deliver(link, channel, state.links[link.name], messages, gate, state.time, drawn)
+        drawn = state.draw(Stream.ACK.number(number), links.ack_draws(link, self.terms))
+        return links.acknowledge(after, self.terms, drawn), spent
+
+    def _world_noise(self, state: State) -> Noise:
+        return state.draw(Stream.WORLD.number(), self.task.draws)
 
     def finish(self, state: State) -> tuple[State, Slot]:
         """End the slot with the world's move."""
         if self.task.host:
             return self.finish_with(state, self._hosted(0))
-        drawn = state.draw(Stream.WORLD.number(), self.task.draws)
-        return self.finish_with(state, self.task.step(state.world, state.moves, state.reports, drawn))
+        return self.finish_with(
+            state, self.task.step(state.world, state.moves, state.reports, self._world_noise(state))
+        )
 
     def finish_with(self, state: State, outcome: Outcome) -> tuple[State, Slot]:
         """`finish`, for a world that moved elsewhere."""

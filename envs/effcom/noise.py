@@ -41,6 +41,7 @@ class Stream(enum.IntEnum):
     LINK_START = 2
     LINK = 3
     POLICY = 4
+    ACK = 5
 
     def number(self, member: int = 0) -> int:
         return self << 28 | member

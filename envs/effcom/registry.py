@@ -66,7 +66,7 @@ def register_team(name: str, builder: str | Callable[..., Team], channel: str | 
 def game_for(game: Game, team: Any) -> Game:
     """The game on which a team is scored."""
     channel = _OWN_CHANNELS.get(_name(team)) if isinstance(team, str) else None
-    return game if channel is None else game.replace(channel=channel, feedback="none", messages="native", terms=Terms())
+    return game if channel is None else game.replace(channel=channel, feedback=None, messages="native", terms=Terms())
 
 
 def ids() -> list[str]:
@@ -90,7 +90,7 @@ def make_for_interface(game: str | Game, settings: Mapping[str, Any], own: Colle
     """A game from an id, or with changed settings. `own` names an interface's other keywords, for hints."""
     if isinstance(game, str):
         id = checks.choice("task", imported(game), TASKS)
-        kind, task, options = load(TASKS[id].task), {}, {"channel": TASKS[id].channel, "id": id}
+        kind, task, options = load(TASKS[id].task).variant(settings), {}, {"channel": TASKS[id].channel, "id": id}
     elif not settings:
         return game
     else:
@@ -143,10 +143,10 @@ def _retraced(policy: Policy) -> Policy:
     return Reactive(functools.partial(policy.function)) if isinstance(policy, Reactive) else policy
 
 
-def team_builder(name: str) -> tuple[Callable[..., Team], specs.Spec]:
+def team_builder(game: Game, name: str) -> tuple[Callable[..., Team], specs.Spec]:
     """The builder for a string such as "tuned(restarts=4)", without running it."""
     spec = specs.parse(name)
-    builder = load(TEAMS[checks.choice("team", spec.name, TEAMS)])
+    builder = load(game.task.teams.get(spec.name) or TEAMS[checks.choice("team", spec.name, TEAMS)])
     checks.keywords(spec.name, spec.settings, list(inspect.signature(builder).parameters)[1:])
     return builder, spec
 
@@ -176,7 +176,7 @@ def _named_team(game: Game, name: str) -> Team:
 
 @functools.lru_cache(maxsize=32)
 def _built_team(game: Game, name: str) -> Team:
-    builder, spec = team_builder(name)
+    builder, spec = team_builder(game, name)
     return builder(game, *spec.args, **spec.settings)
 
 

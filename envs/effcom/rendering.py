@@ -3,13 +3,40 @@
 from typing import Any, NamedTuple
 
 import gymnasium
+import jax.numpy as jnp
 import numpy as np
 
 from effcom import checks, registry
-from effcom.game import Game, State
+from effcom.game import Game, Slot, State
 from effcom.task import Task
 
 MODES = ("human", "rgb_array", "ansi")
+HISTORY = 64  # slots
+
+
+class Shot(NamedTuple):
+    """What compiled code keeps for a `Scene`."""
+
+    before: Any
+    state: State
+    history: Any
+
+    @staticmethod
+    def first(game: Game, state: State) -> "Shot":
+        charted = len(game.task.charted(state.world, state.world))
+        return Shot(state.world, state, jnp.zeros((HISTORY, 3 + charted), jnp.float32) if charted else None)
+
+    def next(self, game: Game, state: State, slot: Slot) -> "Shot":
+        if self.history is None:
+            return Shot(self.state.world, state, None)
+        report = next(iter(state.reports.values()))
+        row = [
+            slot.duration,
+            report.sent.any(),
+            report.delivered.any(),
+            *game.task.charted(self.state.world, state.world),
+        ]
+        return Shot(self.state.world, state, jnp.vstack([self.history[1:], jnp.array(row, jnp.float32)]))
 
 
 class Scene(NamedTuple):
@@ -18,12 +45,13 @@ class Scene(NamedTuple):
     game: Game
     before: Any  # the world before its move
     state: State
+    history: Any  # a row for each of the last slots: duration, sent, delivered and what the task has `charted`
 
     def words(self, link: str) -> tuple[str, str]:
         """What a link's first sender sent and its first receiver heard, as text."""
         record, channel = self.state.links[link], self.game.channels[link]
         sent = _text(record.messages[0]) if record.report.sent[0] else "silence"
-        if not record.arrived[0]:
+        if not record.report.arrived[0]:
             return sent, "nothing"
         heard, *rest = np.split(record.output[0], np.cumsum([box.shape[0] for box in channel.fields.values()]))
         if isinstance(channel.input_space, gymnasium.spaces.Discrete) and len(heard) == channel.input_space.n:

@@ -74,11 +74,17 @@ def bounded(box: spaces.Box) -> np.ndarray:
     return (np.abs(box.low) < 1000) & (np.abs(box.high) < 1000)
 
 
+class OneHot(spaces.Box):
+    """Features of which all but one are 0."""
+
+
 def feature_space(space: spaces.Space) -> spaces.Box:
     """The flat box in which `features` lie."""
     if isinstance(space, spaces.Box):
         return spaces.Box(space.low.ravel().astype(np.float32), space.high.ravel().astype(np.float32))
-    return spaces.Box(0, 1, (width(space) if isinstance(space, spaces.MultiBinary) else sum(radices(space)),))
+    if isinstance(space, spaces.MultiBinary):
+        return spaces.Box(0, 1, (width(space),))
+    return OneHot(0, 1, (sum(radices(space)),))
 
 
 def features(space: spaces.Space, element: Array) -> Array:

@@ -22,6 +22,8 @@ class Link(NamedTuple):
     receivers: tuple[str, ...]
     silence: bool = False  # each sender chooses whether to send
     gated: bool = False  # `Task.gate` or `Task.active` may cut it
+    written: bool = False  # its one sender writes no message: `Task.gate` gives the payload
+    tag: int = 0  # how many numbers `Task.gate` attaches to its one sender's message
 
 
 class Phase(NamedTuple):
@@ -38,6 +40,8 @@ class Gate(NamedTuple):
     on: Any = True  # bool[senders]: may transmit
     power: Any = 1.0  # f32[senders]: transmit power, which costs energy
     gain: Any = 1.0  # f32[receivers, senders]: path gain; 0 is out of range
+    message: Any = None  # the payload, on a `written` link
+    tag: Any = None  # f32[link.tag]: never heard, but reported with the message when that is delivered
 
 
 class Report(NamedTuple):
@@ -47,6 +51,10 @@ class Report(NamedTuple):
     energy: Array  # f32[senders]
     delivered: Array  # bool[receivers, senders]
     sent_at: Array  # f32[receivers, senders]: when the delivered message was sent
+    arrived: Array  # bool[receivers]: this alone the receivers do see
+    tag: Array | None  # f32[receivers, senders, link.tag]: of the delivered message
+    acked: Array | None  # bool[receivers, senders]: the sender learns of a delivery now; None with no feedback
+    acked_tag: Array | None  # of that delivery
 
 
 class Outcome(NamedTuple):
@@ -93,9 +101,12 @@ class Task(Settings):
 
     timing: ClassVar[str] = "turns"
     power: ClassVar[str] = "block"  # for real-valued channels that name no rule
+    feedback: ClassVar[str] = "none"
     event_driven: ClassVar[bool] = False
     host: ClassVar[bool] = False  # the world moves outside JAX: see `effcom.hosting`
     # Each metric is reported as its "total" over an episode, its "average" over elapsed time or its "final" value.
+    # A "long-run" metric is an amount for each slot, reported for each unit of time with the episode's ends tapered
+    # away. A "peak" is a mean over the slots in which it is above 0, tapered likewise.
     metrics: ClassVar[Mapping[str, str]] = {}
     # World field -> agent -> the only observation fields that may depend on it. `effcom.audit` checks this.
     secrets: ClassVar[Mapping[str, Mapping[str, tuple[str, ...]]]] = {}
@@ -105,8 +116,21 @@ class Task(Settings):
     # Finite tasks need none, since theirs is planned.
     expert: ClassVar[str | None] = None
     floor: ClassVar[str] = "silent"  # the team whose effectiveness is 0
+    ladder: ClassVar[tuple[str, ...]] = ("silent", "separate", "aware", "tuned", "planned", "perfect")
+    teams: ClassVar[Mapping[str, str]] = {}  # the task's own builders, as "module:function", for registered names
+    scripted: ClassVar[Mapping[str, str]] = {}  # role -> the team that plays it while the others learn
+    solver: ClassVar[str] = "effcom.evaluation.exact"  # a module with `check_game` and `solve`
     # "module:function" strings, from a `Scene` to a picture or to text, imported when first used.
     drawing: ClassVar[Mapping[str, str]] = {}
+
+    @classmethod
+    def variant(cls, settings: Mapping[str, Any]) -> "type[Task]":
+        """The class that takes these settings, where one id has several."""
+        return cls
+
+    def bind(self, traits: frozenset[str]) -> "Task":
+        """This task for channels with these traits, if its spaces depend on them."""
+        return self
 
     @property
     def horizon(self) -> float:
@@ -176,9 +200,15 @@ class Task(Settings):
         """Whether an agent takes part in this slot. If not, its move is zero and it is off gated links."""
         return True
 
-    def gate(self, world: Any, link: Link, moves: Mapping[str, Array], reports: Mapping[str, Report]) -> Gate:
-        """Called for gated links, with the latest moves and reports."""
+    def gate(
+        self, world: Any, link: Link, moves: Mapping[str, Array], reports: Mapping[str, Report], noise: Noise
+    ) -> Gate:
+        """Called for gated links, with the latest moves and reports, and the noise that `step` will get."""
         return Gate()
+
+    def charted(self, before: Any, after: Any) -> list[Array]:
+        """Numbers about a slot, of which drawings get a history."""
+        return []
 
     def check_input(self, link: Link, space: spaces.Space) -> None:
         """Raise if the task cannot be played over a channel that takes this input."""

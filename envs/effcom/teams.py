@@ -28,6 +28,11 @@ class Policy(Settings):
         """True if the memory is just an int32 count of the policy's turns, which exact evaluation allows."""
         return False
 
+    @property
+    def reads(self) -> Mapping[str, int] | None:
+        """Optional, for solving chains: the only fields that it reads, each with the value past which all are alike."""
+        return None
+
     def start(self) -> Any:
         """The memory at the start of an episode."""
         return ()
@@ -42,6 +47,10 @@ class Policy(Settings):
             raise Unsupported(f"{type(self).__name__} uses noise but does not list its `outcomes`")
         action, _ = self.act(observation, memory, Noise(jnp.zeros(0), jnp.zeros(0)))
         return jnp.asarray(action)[None], jnp.ones(1)
+
+    def after(self, observation: Array, memory: Any, action: Array) -> Any:
+        """The memory once it has taken one of its `outcomes`. Define this if that depends on which."""
+        return self.act(observation, memory, Noise(*(jnp.full(count, 0.5) for count in self.draws)))[1]
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}>"

@@ -1,4 +1,4 @@
-"""The price of talking: who decides to send, what it costs, and how much may be spent."""
+"""The terms of talking: who decides to send, what it costs, how much may be spent, and how acknowledgements fare."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -17,17 +17,28 @@ _MOST = 1e12
 class Terms(Settings):
     """A cost is taken from every agent's reward. A budget is for each sender, link and episode."""
 
-    sending: str = "always"
+    sending: str | None = None  # by default, as the task's links say
     use_cost: float | None = traced(default=None)
     energy_cost: float | None = traced(default=None)
     use_budget: float | None = traced(default=None)
     energy_budget: float | None = traced(default=None)
+    ack_delay: int = 0  # slots
+    ack_loss: float | None = traced(default=None)
 
     def __post_init__(self) -> None:
-        self.check("sending", checks.choice, ("always", "push", "pull"))
+        if self.sending is not None:
+            self.check("sending", checks.choice, ("always", "push", "pull"))
+        self.check("ack_delay", checks.integer, 0, 1024)
+        if self.ack_loss is not None:
+            self.check("ack_loss", checks.probability)
         for name in ("use_cost", "energy_cost", "use_budget", "energy_budget"):
             if getattr(self, name) is not None:
                 self.check(name, checks.real, 0, _MOST)
+
+    @property
+    def optional(self) -> bool:
+        """These terms make sending a choice."""
+        return self.sending in ("push", "pull")
 
     @property
     def priced(self) -> bool:

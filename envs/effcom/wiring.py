@@ -33,7 +33,8 @@ class Wiring:
     ) -> None:
         self._key = (jax.tree.structure((task, dict(channels), terms)), timing, feedback, messages)
         self.agents, self.pull, self.budgets = task.agents, terms.sending == "pull", tuple(terms.budgets)
-        self.links = {link.name: link._replace(silence=link.silence or terms.sending == "push") for link in task.links}
+        silence = {"push": True, "always": False}
+        self.links = {k.name: k._replace(silence=silence.get(str(terms.sending), k.silence)) for k in task.links}
         self.phases = tuple(
             part
             for phase in task.phases(timing)
@@ -42,9 +43,11 @@ class Wiring:
         )
         self._check_phases(task)
         for link in self.links.values():
+            task.check_input(link, channels[link.name].input_space)
             _check_link(link, channels[link.name], feedback)
             _check_terms(link, channels[link.name], terms)
-            task.check_input(link, channels[link.name].input_space)
+        if (terms.ack_delay or terms.ack_loss is not None) and feedback != "ack":
+            raise ValueError(f'ack_delay and ack_loss need feedback="ack", got {feedback!r}')
         self.actors = [self._actors(phase) for phase in self.phases]
         self.turns = {
             agent: [index for index, actors in enumerate(self.actors) if agent in actors] for agent in self.agents
@@ -93,7 +96,8 @@ class Wiring:
         parts = {"move": task.moves[agent]} if agent in task.moves else {}
         sending = [link for link in self.links.values() if agent in link.senders]
         for link in sending:
-            parts[self.part("message", link, agent)] = channels[link.name].input_space
+            if not link.written:
+                parts[self.part("message", link, agent)] = channels[link.name].input_space
             if link.silence:
                 parts[self.part("send", link, agent)] = spaces.Discrete(2)
         asking = [link for link in self.links.values() if self.pull and agent in link.receivers]

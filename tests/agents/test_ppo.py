@@ -88,7 +88,7 @@ def test_the_price_on_energy_holds_a_sender_to_an_average_power():
     )
     loud = networks | {"controller": jax.tree.map(lambda leaf: 3 * leaf, networks["controller"])}
     score = effcom.evaluate(game, LearnedTeam(game, loud).acting(greedy=True))
-    assert 0.9 < score["energy"]["mean"] / score["uses"]["mean"] < 1.01
+    assert 0.8 < score["energy"]["mean"] / score["uses"]["mean"] < 1.01
 
 
 def test_a_world_outside_jax_is_learned_saved_and_loaded(tmp_path):

@@ -69,7 +69,7 @@ def test_saving_replaces_nothing_unasked(folder):
         (lambda f: edit(f, lambda m: m.pop("networks")), "damaged: KeyError: 'networks'"),
         (lambda f: edit(f, lambda m: m.update(format=2)), "has format 2, and this effcom reads 1"),
         (lambda f: edit(f, lambda m: m["game"]["settings"].update(channel="bsc(3)")), "inputs and outputs"),
-        (lambda f: edit(f, lambda m: m["game"].update(id="this:GuidedRobot-v0")), "not registered"),
+        (lambda f: edit(f, lambda m: m["game"].update(id="this:GuidedRobot-v0")), "cannot make its task"),
     ],
 )
 def test_damage_is_named(folder, damage, complaint):

@@ -14,7 +14,7 @@ ROBOT = effcom.make("GuidedRobot-v0", channel="bsc(n=7, p=0.2)", max_steps=6)
 
 def test_the_score_is_that_of_the_episodes_that_gymnasium_plays():
     env, policy, infos = ROBOT.gym("agent"), effcom.team(ROBOT, "separate")["agent"], []
-    act = jax.jit(lambda seen: policy.outcomes(seen, ())[0][0])
+    act = jax.jit(lambda seen: policy.outcomes(seen, policy.start())[0][0])
     for episode in range(300):
         seen, info = env.reset(seed=None if episode else 5)
         while not info:

@@ -95,13 +95,13 @@ def test_pull_answers_only_when_asked_and_linear_scaling_reaches_the_optimum():
 
 
 def test_a_team_over_the_average_power_is_not_scored():
-    with pytest.raises(effcom.OverBudget, match="'controller' on link 'reply' exceeds the average power"):
+    with pytest.raises(effcom.OverBudget, match="'controller' exceeds the average power"):
         effcom.evaluate(SKETCHES["pull"], pull_team(amplitude=1.05), 50_000)
 
 
 def test_gates_set_power_and_path_gain_and_only_power_costs_energy():
     class Far(Pull):
-        def gate(self, world, link, moves, reports):
+        def gate(self, world, link, moves, reports, noise):
             return Gate(power=4.0, gain=0.01)
 
     game = Game(Far(), {"request": "perfect", "reply": "awgn(n=1, snr_db=120)"})

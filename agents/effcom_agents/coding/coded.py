@@ -168,6 +168,6 @@ def coded_team(game: Game, policies: Mapping[str, Policy], scheme: Scheme, note:
                 arrival=columns(game, agent, ["arrived"]),
                 before=columns(game, agent, game.task.fields(agent)),
                 flagged="arrived" in perfect.layout(agent),
-                lag=None if game.terms.sending == "always" or flags_silence else int(game.timing == "simultaneous"),
+                lag=None if not game.terms.optional or flags_silence else int(game.timing == "simultaneous"),
             )
     return Team(team, note, {agent: game.signature(agent) for agent in team})

@@ -26,6 +26,7 @@ class Scheme(Settings):
     books: tuple[np.ndarray, ...] = traced(default=())  # [payloads, width] each: whole messages, zero in other blocks
     points: np.ndarray | None = traced(default=None)  # f32[digits, most levels]: the quantiser of a real payload
     period: int = traced(default=1)  # slots from one message to the next where that is a choice; 0 for never
+    leak: float = traced(default=0.0)  # in tracking, the share of the prediction that is taken off before quantising
     blocks: tuple[tuple[int, ...], ...] = ()  # the radices of each block's digits
     owners: tuple[int, ...] = ()  # for each use, its block or PILOT
     sends: str | None = None
@@ -41,14 +42,24 @@ class Scheme(Settings):
     def scaled(self, factor: float) -> "Scheme":
         return self.replace(books=tuple(book * np.float32(factor) for book in self.books))
 
+    def digits(self, payload: Array) -> Array:
+        if self.points is None:
+            return jnp.ravel(payload)
+        above = jnp.ravel(payload)[:, None] > (self.points[:, 1:] + self.points[:, :-1]) / 2
+        return jnp.minimum(above.sum(1, dtype=jnp.int32), np.concatenate(self.blocks, dtype=np.int32) - 1)
+
+    def _values(self, digits: Array) -> Array:
+        return digits if self.points is None else jnp.asarray(self.points)[np.arange(len(digits)), digits]
+
+    def rounded(self, payload: Array) -> Array:
+        """The payload as it arrives without errors."""
+        return self._values(self.digits(payload))
+
     def encode(self, payload: Array) -> Array:
         """A flat message."""
-        digits = jnp.ravel(payload)
+        digits = self.digits(payload)
         if not self.blocks:
             return digits
-        if self.points is not None:
-            above = digits[:, None] > (self.points[:, 1:] + self.points[:, :-1]) / 2
-            digits = jnp.minimum(above.sum(1, dtype=jnp.int32), np.concatenate(self.blocks, dtype=np.int32) - 1)
         parts = jnp.split(digits, np.cumsum([len(block) for block in self.blocks])[:-1])
         words = [
             jnp.asarray(book)[symbols.number(spaces.MultiDiscrete(list(block)), part)]
@@ -67,7 +78,7 @@ class Scheme(Settings):
                 for block, number in zip(self.blocks, numbers, strict=True)
             ]
         )
-        return digits if self.points is None else jnp.asarray(self.points)[np.arange(len(digits)), digits]
+        return self._values(digits)
 
 
 def is_direct(channel: Channel, payload: spaces.Space) -> bool:

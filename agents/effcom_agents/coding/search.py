@@ -138,7 +138,7 @@ class _Search:
         if asked.sends == "state" and not self.direct and symbols.width(self.payload) > _MOST_STATE_ENTRIES:
             raise Unsupported(f"a state is coded up to {_MOST_STATE_ENTRIES} entries, and this one has more")
         unused = {"quantiser": self.quantised, "levels": self.quantised, "stretch": self.quantised}
-        for name, applies in (unused | {"code": not self.direct, "period": game.terms.sending != "always"}).items():
+        for name, applies in (unused | {"code": not self.direct, "period": game.terms.optional}).items():
             if getattr(asked, name) is not None and not applies:
                 raise Unsupported(f"{name} plays no part in sending {self.payload} over {game.channel} in this game")
 
@@ -146,7 +146,7 @@ class _Search:
         # A finite game keeps to the ladder's memoryless receiver, so that every rung can be solved.
         responses = schemes.ON_LOSS[self.quantised or self.direct :] if self.lossy and not self.solvable else [None]
         responses = self._options("on_loss", responses)
-        periods = self._options("period", _PERIODS if self.game.terms.sending != "always" else [None])
+        periods = self._options("period", _PERIODS if self.game.terms.optional else [None])
         if self.asked.sends == "nothing":
             levels = (1,) * symbols.width(self.payload) if self.quantised else None
             return self.asked._replace(levels=levels, period=periods[-1])

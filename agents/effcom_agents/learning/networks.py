@@ -14,6 +14,7 @@ from jax.scipy.special import ndtri
 
 from effcom import symbols
 from effcom.checks import Unsupported
+from effcom.game import Game
 from effcom.noise import Draws, Noise
 from effcom.settings import Settings, traced
 from effcom.teams import Policy
@@ -42,8 +43,17 @@ def forward(layers: Layers, inputs: Array) -> Array:
     return inputs @ layers[-1][0] + layers[-1][1]
 
 
-def input_scaling(space: spaces.Box) -> tuple[np.ndarray, np.ndarray]:
-    """A shift and a scale that centre each bounded input. Unbounded ones pass as they are."""
+def input_scaling(game: Game, agents: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+    """A shift and a scale for these agents' observations, end to end."""
+    boxes = [source.box for agent in agents for field in game.wiring.sources[agent].values() for source in field]
+    return tuple(np.concatenate(parts, axis=None) for parts in zip(*map(_scaling, boxes), strict=True))  # type: ignore[return-value]
+
+
+def _scaling(space: spaces.Box) -> tuple[np.ndarray, np.ndarray]:
+    """Bounded inputs are centred, and unbounded ones pass as they are."""
+    if isinstance(space, symbols.OneHot):
+        # Centred, all its zeros would push the same way, and drown the one entry that tells anything.
+        return space.low, space.high * np.float32(2 * _INPUT_SPAN)
     bounded = symbols.bounded(space) & (space.low < space.high)
     low, high = np.where(bounded, space.low, -_INPUT_SPAN), np.where(bounded, space.high, _INPUT_SPAN)
     return ((low + high) / 2).astype(np.float32), (2 * _INPUT_SPAN / (high - low)).astype(np.float32)

@@ -103,7 +103,7 @@ def _team(game: Game, weights: _Weights) -> Team:
     return Team(
         {
             agent: Network(
-                absorb_scaling(layers, *input_scaling(game.observation_space(agent))),
+                absorb_scaling(layers, *input_scaling(game, [agent])),
                 log_std,
                 Head.of(game.action_space(agent)),
             )
@@ -148,7 +148,7 @@ def _log_chance(policy: Any, turn: Turn) -> Array:
 
 def _gather(game: Game, fixed: Team, settings: PPOSettings, learner: _Learner, tape: Any) -> tuple[_Learner, _Samples]:
     team, columns = Team({**fixed, **_team(game, learner.weights)}), critic_columns(game)
-    shift, scale = (part[columns] for part in input_scaling(game.state_space()))
+    shift, scale = (part[columns] for part in input_scaling(game, game.agents))
 
     def one_slot(play: Play, rows: Any) -> tuple[Play, Any]:
         after, turns, slot = play_slot(game.fed(rows), team, play)

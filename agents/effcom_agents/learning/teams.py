@@ -10,8 +10,7 @@ import numpy as np
 
 from effcom.game import Game
 from effcom.teams import Team
-from effcom_agents import validation
-from effcom_agents.coding.coded import coded_team
+from effcom_agents import designs, validation
 from effcom_agents.coding.schemes import Scheme
 from effcom_agents.learning.networks import Network
 
@@ -31,7 +30,9 @@ class LearnedTeam(Team):
     ) -> None:
         self.game, self.networks, self.scheme, self.training = game, dict(networks), scheme, dict(training or {})
         note = "greedy" if all(network.greedy for network in networks.values()) else "sampled"
-        policies = networks if scheme is None else coded_team(game, networks, scheme)
+        policies = (
+            designs.scripted(game) | self.networks if scheme is None else designs.coded_team(game, networks, scheme)
+        )
         super().__init__(policies, note, {agent: game.signature(agent) for agent in policies})
 
     def acting(self, greedy: bool | None) -> "LearnedTeam":

@@ -108,7 +108,7 @@ def planned(game: Game, starts: list[tuple[Scheme, Policy | None]], restarts: in
 def check_plannable(game: Game) -> None:
     check_task(game.task)
     WordLaw.of(game.channel)
-    if game.terms.sending != "always" or game.terms.budgets:
+    if game.terms.optional or game.terms.budgets:
         raise Unsupported("plans are for a link that sends in every slot")
 
 

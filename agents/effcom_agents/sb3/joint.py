@@ -17,7 +17,7 @@ from effcom_agents.learning import power
 from effcom_agents.learning.defaults import ppo_settings
 from effcom_agents.learning.teams import LearnedTeam
 from effcom_agents.sb3.policy import TeamPolicy
-from effcom_agents.sb3.vec_envs import JointVecEnv
+from effcom_agents.sb3.vec_envs import JointVecEnv, learners
 
 _PPO_KEYWORDS = [name for name in inspect.signature(PPO).parameters if name != "policy_kwargs"]
 
@@ -65,7 +65,7 @@ class JointPPO(PPO):
             raise TypeError(f"JointPPO takes a game, as from effcom.make(...), got {game!r}")
         if game.task.event_driven:
             raise checks.Unsupported("SB3 discounts by steps, not by elapsed time: use joint-ppo on this task")
-        settings, phases = default_settings(game) | settings, len(game.phases)
+        settings, phases = default_settings(game) | settings, len(learners(game)[1])
         self.game, self.entropy_schedule = game, FloatSchedule(settings.pop("ent_coef"))
         self.prices: dict[str, Any] = dict.fromkeys(power.metered(game), 0.0)
         num_envs, hidden = settings.pop("num_envs"), tuple(settings.pop("hidden"))

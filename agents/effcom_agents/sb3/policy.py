@@ -24,6 +24,7 @@ from effcom_agents.learning.networks import (
     absorb_scaling,
     input_scaling,
 )
+from effcom_agents.sb3.vec_envs import learners
 
 
 def _mlp(sizes: Sequence[int]) -> nn.Sequential:
@@ -82,12 +83,13 @@ class TeamPolicy(BasePolicy):
         if use_sde:
             raise ValueError("JointPPO does not support use_sde")
         super().__init__(observation_space, action_space)
-        self.agents, self.phases = game.agents, len(game.phases)
-        self.turns = game.wiring.turns
-        self.seen = consecutive({agent: symbols.width(game.observation_space(agent)) for agent in game.agents})
-        self.given = consecutive({agent: symbols.width(game.action_space(agent)) for agent in game.agents})
-        for name, values in zip(("shift", "scale"), input_scaling(observation_space), strict=True):
-            self.register_buffer(name, torch.from_numpy(values))
+        self.agents, stops = learners(game)
+        self.phases = len(stops)
+        self.turns = {agent: list(map(stops.index, game.wiring.turns[agent])) for agent in self.agents}
+        self.seen = consecutive({agent: symbols.width(game.observation_space(agent)) for agent in self.agents})
+        self.given = consecutive({agent: symbols.width(game.action_space(agent)) for agent in self.agents})
+        for name, values, of_phase in zip(("shift", "scale"), input_scaling(game, self.agents), (0.5, 6), strict=True):
+            self.register_buffer(name, torch.from_numpy(np.pad(values, (0, self.phases), constant_values=of_phase)))
         self.team = [
             _Actor(where.stop - where.start, hidden, Head.of(game.action_space(agent)))
             for agent, where in self.seen.items()

@@ -19,6 +19,7 @@ from effcom.interfaces.hosted import batch_runner
 from effcom.interfaces.pictures import Presenter
 from effcom.interfaces.runner import one_role
 from effcom.interfaces.seats import TRUNCATED
+from effcom_agents import designs
 
 
 class _Lanes(GameView, VecEnv):
@@ -145,17 +146,24 @@ class GameVecEnv(_Lanes):
         return {self.role: actions}
 
 
-class JointVecEnv(_Lanes):
-    """All roles at once, one phase a step, for `JointPPO`.
+def learners(game: Game) -> tuple[tuple[str, ...], list[int]]:
+    """The roles that learn, and the phases in which they act."""
+    roles = tuple(agent for agent in game.agents if agent not in game.task.scripted)
+    return roles, sorted({phase for role in roles for phase in game.wiring.turns[role]})
 
-    An observation is `game.state` followed by the phase, one-hot. It holds every secret, so only a policy that
+
+class JointVecEnv(_Lanes):
+    """All roles that learn at once, one phase a step, for `JointPPO`.
+
+    An observation is all of theirs followed by the phase, one-hot. It holds every secret, so only a policy that
     shows each network its own part may read it. An action is all agents' actions, end to end.
     """
 
     def __init__(self, game: Game, num_envs: int, render_mode: str | None = None) -> None:
-        runner = batch_runner(game, game.agents, None, render_mode, num_envs, AutoresetMode.SAME_STEP)
-        observations = concatenated([game.state_space(), spaces.Box(0, 1, (len(game.phases),))])
-        super().__init__(runner, observations, concatenated([_as_box(game.action_space(a)) for a in game.agents]))
+        roles, self.stops = learners(game)
+        runner = batch_runner(game, roles, designs.scripted(game), render_mode, num_envs, AutoresetMode.SAME_STEP)
+        observations = concatenated([*map(game.observation_space, roles), spaces.Box(0, 1, (len(self.stops),))])
+        super().__init__(runner, observations, concatenated([_as_box(game.action_space(role)) for role in roles]))
         self.phase = 0  # the next one; lanes stay in step, since episodes end only with a slot
 
     def _by_role(self, actions: np.ndarray) -> dict[str, np.ndarray]:
@@ -163,11 +171,11 @@ class JointVecEnv(_Lanes):
         return {role: actions[:, where].reshape(-1, *shapes[role]) for role, where in slices.items()}
 
     def _ends_slot(self, stepped: Stepped) -> bool:
-        return not self._runner.rows(stepped, "phase")[0, 0]
+        return self._runner.rows(stepped, "phase")[0, 0] == self.stops[0]
 
     def _shown(self, observations: np.ndarray, stepped: Stepped) -> np.ndarray:
-        self.phase = int(self._runner.rows(stepped, "phase")[0, 0])
-        flags = np.zeros((len(observations), len(self.game.phases)), np.float32)
+        self.phase = self.stops.index(self._runner.rows(stepped, "phase")[0, 0])
+        flags = np.zeros((len(observations), len(self.stops)), np.float32)
         flags[:, self.phase] = 1
         return np.hstack([observations, flags])
 

@@ -25,10 +25,10 @@ def _plan(args: argparse.Namespace) -> jobs.Plan:
     train_at = values if args.train_at is None else list(dict.fromkeys(map(specs.literal, items(args.train_at))))
     if strays := [value for value in train_at if value not in games]:
         raise ValueError(f"--train-at takes values from the sweep, {values}, got {strays}")
-    teams, learners = list(dict.fromkeys([*jobs.LADDER, base.task.floor])), []
+    teams, learners = list(dict.fromkeys([*base.task.ladder, base.task.floor])), []
     for name in dict.fromkeys([] if args.methods.lower() == "none" else items(args.methods)):
         if checks.choice("method", specs.parse(name).name, [*methods.METHODS, *registry.TEAMS]) in registry.TEAMS:
-            registry.team_builder(name)
+            registry.team_builder(base, name)
             teams += [name] * (name not in teams)
         else:
             learners.append(name)

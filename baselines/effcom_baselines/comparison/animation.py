@@ -15,7 +15,7 @@ import effcom
 from effcom import noise, registry
 from effcom.hosting import Host, Recorder
 from effcom.play import begin, begin_lanes, play_slot
-from effcom.rendering import Renderer
+from effcom.rendering import Renderer, Shot
 from effcom_baselines.comparison.jobs import Plan, Run
 
 _SLOW_FRAMES, _FAST_FRAMES = 40, 200  # at most, at under ten frames a second and at more
@@ -51,11 +51,10 @@ def _compiled(game: effcom.Game, team: effcom.Team, seed: int, most: int) -> Ite
     renderer, one_slot = Renderer(game.task, "rgb_array"), jax.jit(play_slot)
     for episode in itertools.count():
         play, done = begin(game, team, seed, episode), False
-        scenes = [(play.state.world, play.state)]
+        scenes = [Shot.first(game, play.state)]
         while not done and len(scenes) < most:
-            before = play.state.world
             play, _, slot = one_slot(game, team, play)
-            scenes.append((before, play.state))
+            scenes.append(scenes[-1].next(game, play.state, slot))
             done = bool(slot.done)
         yield [renderer.render(game, scene) for scene in jax.device_get(scenes)]
 

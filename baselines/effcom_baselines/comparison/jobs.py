@@ -9,12 +9,11 @@ from typing import Any, NamedTuple
 import effcom
 from effcom import registry, specs
 from effcom.evaluation.sampled import Progress
-from effcom_agents.coding.plain import on_perfect_channel
+from effcom_agents import designs
 from effcom_agents.learning.methods import recode
 from effcom_baselines import methods
 from effcom_baselines.scoring import best_score
 
-LADDER = ("silent", "separate", "aware", "tuned", "planned", "perfect")
 _LADDER_WEIGHT = 0.05  # of a training run, roughly; only the progress bar reads it
 
 
@@ -83,7 +82,7 @@ class Plan(NamedTuple):
         """Groups of swept values that one run serves. A separate learner never sees the channel."""
         separate, groups = specs.parse(method).name.startswith("separate-"), {}  # type: ignore[var-annotated]
         for value in self.train_at:
-            groups.setdefault(on_perfect_channel(self.games[value]) if separate else value, []).append(value)
+            groups.setdefault(designs.noiseless(self.games[value]) if separate else value, []).append(value)
         return list(groups.values())
 
 

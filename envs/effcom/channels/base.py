@@ -27,7 +27,12 @@ class Signal(NamedTuple):
     message: Array
     on: Any = True  # False for silence
     gain: Any = 1.0  # on power, not amplitude
-    time: Any = 0.0
+    time: Any = 0.0  # a stamp that comes back as `sent_at`: one number or a row of them
+
+    def stamps(self, sent_at: Any) -> Array:
+        """A reception's `sent_at`, filled in for each sender."""
+        stamps = jnp.asarray(self.time if sent_at is None else sent_at, jnp.float32)
+        return jnp.broadcast_to(stamps, jnp.shape(self.on) + jnp.shape(self.time))
 
 
 class Reception(NamedTuple):
@@ -195,6 +200,11 @@ class Channel(Settings):
             if field.name == "n" or field.metadata.get("traced") or value != field.default
         ]
         return f"{self.name}({', '.join(shown)})"
+
+
+def widened(array: Array, shape: tuple[int, ...]) -> Array:
+    """Broadcast, with new axes last."""
+    return jnp.broadcast_to(array.reshape(array.shape + (1,) * (len(shape) - array.ndim)), shape)
 
 
 def is_traced(value: Any) -> bool:

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from effcom import checks
-from effcom.channels.base import Channel, Reception, Signal
+from effcom.channels.base import Channel, Reception, Signal, widened
 from effcom.channels.packets import Packets, only_if
 from effcom.channels.wrapping import PAYLOAD, joined, split
 from effcom.noise import Draws, Noise
@@ -32,15 +32,13 @@ class _Queued(Packets):
         """The inner channel's next state, and the queue with this slot's packet in one more place at its end."""
         inner, queue = state
         inner, packet = self.pack(inner, signal, noise)
-        senders = jnp.shape(signal.on)
         packet = packet._replace(
-            delivered=jnp.broadcast_to(packet.delivered, senders),
-            sent_at=jnp.broadcast_to(signal.time if packet.sent_at is None else packet.sent_at, senders),
+            delivered=jnp.broadcast_to(packet.delivered, jnp.shape(signal.on)),
+            sent_at=signal.stamps(packet.sent_at),
         )
 
         def append(waiting: Array, new: Array) -> Array:
-            widened = jnp.broadcast_to(waiting, (len(waiting), *new.shape))
-            return jnp.concatenate([widened, new[None]], dtype=waiting.dtype)
+            return jnp.concatenate([widened(waiting, (len(waiting), *new.shape)), new[None]], dtype=waiting.dtype)
 
         return inner, jax.tree.map(append, queue, packet)
 

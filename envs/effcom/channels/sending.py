@@ -11,7 +11,7 @@ from gymnasium import spaces
 from jax import Array, lax
 
 from effcom import noise, symbols
-from effcom.channels.base import Channel, Reception, Signal
+from effcom.channels.base import Channel, Reception, Signal, widened
 from effcom.channels.catalogue import parse
 from effcom.channels.noiseless import Perfect
 from effcom.channels.wrapping import joined
@@ -48,27 +48,25 @@ def send_slots(channel: str | Channel, key: int | Array, messages: Any, on: Any 
     return _send_slots(channel, key, messages, jnp.broadcast_to(jnp.asarray(on, bool), leading))
 
 
-def first_state(channel: Channel, noise: Noise, senders: int) -> Any:
-    """`channel.start`, with room for each sender's report in a queue, whose size the channel alone cannot know."""
-    state = channel.start(noise)
-    if not {"multiple-access", "delay"} <= channel.traits:
+def first_state(channel: Channel, noise: Noise, senders: int, stamp: tuple[int, ...] = ()) -> Any:
+    """`channel.start`, with room in a queue for each sender's report and stamp, which the channel alone cannot size."""
+    state, each = channel.start(noise), (senders,) * ("multiple-access" in channel.traits)
+    if "delay" not in channel.traits or not each + stamp:
         return state
-    signal = Signal(
-        jnp.stack([symbols.zero(channel.input_space)] * senders), jnp.ones(senders, bool), jnp.ones(senders)
-    )
+    message = jnp.zeros(each + symbols.shape(channel.input_space), symbols.dtype(channel.input_space))
+    signal = Signal(message, jnp.ones(each, bool), jnp.ones(each), jnp.zeros(stamp))
     later, _ = jax.eval_shape(channel.transmit, state, signal, Noise(*map(jnp.zeros, channel.draws)))
-    return jax.tree.map(lambda part, full: jnp.broadcast_to(part, full.shape), state, later)
+    return jax.tree.map(lambda part, full: widened(part, full.shape), state, later)
 
 
 def receive(channel: Channel, state: Any, signal: Signal, noise: Noise) -> tuple[Any, Reception]:
     """`channel.transmit`, with the output blanked unless it arrived, and the reports filled in for each sender."""
     state, (output, arrived, delivered, sent_at) = channel.transmit(state, signal, noise)
-    senders = jnp.shape(signal.on)
     return state, Reception(
         output=jnp.where(arrived, output, jnp.zeros_like(output)),
         arrived=jnp.asarray(arrived, bool),
-        delivered=jnp.broadcast_to(delivered, senders),
-        sent_at=jnp.broadcast_to(signal.time if sent_at is None else sent_at, senders).astype(jnp.float32),
+        delivered=jnp.broadcast_to(delivered, jnp.shape(signal.on)),
+        sent_at=signal.stamps(sent_at),
     )
 
 

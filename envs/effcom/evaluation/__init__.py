@@ -1,5 +1,6 @@
 """Scores of a team: sampled with intervals, or exact where the game is finite."""
 
+import importlib
 from typing import Any
 
 from effcom import checks, registry
@@ -8,6 +9,7 @@ from effcom.evaluation.estimates import Estimate, effectiveness
 from effcom.evaluation.sampled import Progress, sample
 from effcom.forks import refuse_after_fork
 from effcom.game import Game
+from effcom.tally import METRIC
 
 __all__ = ["Estimate", "effectiveness", "evaluate"]
 
@@ -37,8 +39,7 @@ def evaluate(
     episodes = checks.integer("episodes", usual_episodes(game) if episodes is None else episodes, 2, 2**32 - 2**20)
     asked, game = game, registry.game_for(game, team)
     if checks.flag("exact", exact):
-        from effcom.evaluation import exact as solver
-
+        solver = importlib.import_module(game.task.solver)
         solver.check_game(game)
         players = registry.team(game, team)
         figures = {name: Estimate(mean=x, low=x, high=x) for name, x in solver.solve(game, players).items()}
@@ -51,7 +52,7 @@ def evaluate(
     figures = {"task_return": figures["return"], "talk_cost": _NOTHING} | figures
     common = {name: Estimate(**figures.pop(name)) for name in _COMMON}
     return common | {
-        "metrics": figures,
+        "metrics": {name.removeprefix(METRIC): figure for name, figure in figures.items()},
         "exact": exact,
         "episodes": None if exact else episodes,
         "seed": None if exact else int(seed),

@@ -29,13 +29,13 @@ def check_game(game: Game) -> None:
         check_task(game.task)
         WordLaw.of(game.channel)
         if game.feedback != "none" or game.channel.sender_fields:
-            raise Unsupported("what it learns of the channel gives the sender a state of its own")
-        if game.terms.sending != "always" or game.terms.budgets:
+            raise Unsupported("feedback or news of the channel gives the sender a state of its own")
+        if game.terms.optional or game.terms.budgets:
             raise Unsupported("the link does not send in every slot")
         if game.task.fields(parties(game.task)[1]) and _is_late(game):
             raise Unsupported("the mover sees part of the world, and hears a slot late")
-        if "final" in game.task.metrics.values():
-            raise Unsupported("a metric is taken only when an episode ends")
+        if set(game.task.metrics.values()) - {"total", "average"}:
+            raise Unsupported("a metric is neither a total nor a plain average")
     except Unsupported as reason:
         raise Unsupported(f"no exact evaluation: {reason}. Sample it instead") from None
 
@@ -66,7 +66,8 @@ def replies(game: Game, policy: Policy) -> Callable[[int], np.ndarray]:
     def hearing(situation: Array) -> State:
         number, context = jnp.divmod(situation, contexts)
         arrived = number < law.outputs
-        record = blank.links[link]._replace(output=(law.output(number) * arrived)[None], arrived=arrived[None])
+        report = blank.reports[link]._replace(arrived=arrived[None])
+        record = blank.links[link]._replace(output=(law.output(number) * arrived)[None], report=report)
         return blank._replace(
             world=jax.tree.map(lambda leaf: jnp.asarray(leaf)[context], witnesses), links={link: record}
         )

@@ -29,6 +29,7 @@ _ROUNDS = 64  # episodes that a lane plays in one compiled call
 _NUMBERS_IN_FLIGHT = 2**22
 _HOST_LANES, _HOST_ROUNDS, _TAPE_SLOTS = 32, 8, 32
 _POWER = ("excess", "budget")
+_RATIO = ("sum", "count", "both")
 _ENDLESS = 50_000  # slots, past which an episode with no time limit is given up
 
 
@@ -57,14 +58,19 @@ def _metered(game: Game) -> list[tuple[str, str, int]]:
     ]
 
 
+def _peaks(game: Game) -> list[str]:
+    return [name for name, kind in game.task.metrics.items() if kind == "peak"]
+
+
 def _unspent(game: Game) -> dict[str, tuple[Sum, Sum]]:
     return {who: (Sum.zero(), Sum.zero()) for who, _, _ in _metered(game)}
 
 
 def _start(game: Game, team: Team, seed: Array, episodes: Array, rows: Any) -> _Lane:
-    zeros = dict.fromkeys(
-        [*figure_names(game), *(f"{who}/{x}" for who in _unspent(game) for x in _POWER)], jnp.float32(0)
-    )
+    parts = [f"{who}/{x}" for who in _unspent(game) for x in _POWER] + [
+        f"{p}/{x}" for p in _peaks(game) for x in _RATIO
+    ]
+    zeros = dict.fromkeys([*figure_names(game), *parts], jnp.float32(0))
 
     def start(episode: Array, own: Any) -> _Lane:
         valid, none = dict.fromkeys(game.agents, jnp.bool_(True)), jnp.int32(0)
@@ -80,7 +86,7 @@ def _one_slot(game: Game, team: Team, end: Array, batch: _Lane, rows: Any) -> _L
     def one_lane(lane: _Lane, own: Any) -> _Lane:
         wanted = lane.play.state.episode < end
         play, turns, slot = play_slot(game.fed(own), team, lane.play)
-        tally, spent = lane.tally.add(game, slot), {}
+        tally, spent = lane.tally.add(game, play.state, slot), {}
         figures = tally.figures(game, play.state)
         for who, link, index in _metered(game):
             energy, uses = lane.spent[who]
@@ -89,6 +95,9 @@ def _one_slot(game: Game, team: Team, end: Array, batch: _Lane, rows: Any) -> _L
                 spent[who][0].value - spent[who][1].value,
                 spent[who][1].value,
             )
+        for name in _peaks(game):
+            total, count = tally.metrics[name].value, tally.weights[name].value
+            figures |= {f"{name}/{x}": value for x, value in zip(_RATIO, (total, count, total + count), strict=True)}
         ended = slot.done & wanted
         count, mean, squares = lane.finished + ended, {}, {}
         for name, value in figures.items():
@@ -192,4 +201,11 @@ def measure(game: Game, team: Team, episodes: int, seed: int, progress: Progress
         power = Estimate(mean=mean, low=low, high=high)
         powers[sender] = max(power, powers.get(sender, power), key=lambda estimate: estimate["low"])
     figures = {name: estimate(name) for name in figure_names(game)} | {"truncated": of_share(truncated, episodes)}
+    for name in _peaks(game):
+        # A ratio of means, by the delta method: a mean of each episode's ratio would be biased.
+        (total, of_total), (count, of_count), (_, of_both) = (moments[f"{name}/{x}"] for x in _RATIO)
+        if count > 0:
+            ratio = total / count
+            squares = of_total + ratio**2 * of_count - ratio * (of_both - of_total - of_count)
+            figures[name] = student(ratio, max(squares, 0) / count**2 / (episodes - 1), episodes)
     return Measured(figures | {name: x for name, x in _host_metrics(infos).items() if name not in figures}, powers)

@@ -58,12 +58,12 @@ def _compile(template: Seats, mode: AutoresetMode, lanes: int) -> _Program:
             seated, report, *observations = jax.vmap(functools.partial(function, floats))(*batch)
             return seated, jnp.stack(report), *observations
 
-        return dispatch.compiled(call, lanes)
+        return dispatch.compiled_on_trees(call, lanes)
 
     def peek(floats: Array, seated: Seated, actions: Array) -> Array:
         return jax.vmap(functools.partial(template.given(floats, None).peek, restart=restart))(seated, actions)
 
-    return _Program(batched(reset), batched(step), dispatch.compiled(peek, lanes))
+    return _Program(batched(reset), batched(step), dispatch.compiled_on_trees(peek, lanes))
 
 
 class BatchRunner(Runner):

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax.experimental.xla_metadata import set_xla_metadata
 from jax.extend.core import Jaxpr, jaxprs_in_params
@@ -45,6 +46,18 @@ def compiled(function: Callable[..., Any], lanes: int) -> Callable[..., Any]:
         return jax.tree.unflatten(structure, leaves)
 
     return jax.jit(call, out_shardings=_waiting_cpu(), compiler_options=WIDE_VECTORS if lanes > 1 else None)
+
+
+def compiled_on_trees(function: Callable[..., Any], lanes: int) -> Callable[..., Any]:
+    """`compiled`, for many arguments. XLA aborts on a kernel that turns out not to need one, so each is read."""
+
+    def reading_all(*args: Any) -> tuple[Any, Any]:
+        args = jax.tree.map(lambda leaf: leaf if leaf.size else jnp.zeros_like(leaf), args)
+        read = sum(leaf.ravel()[0].astype(jnp.float32) for leaf in jax.tree.leaves(args) if leaf.size)
+        return function(*args), read
+
+    call = compiled(reading_all, lanes)
+    return lambda *args: call(*args)[0]
 
 
 def shared_words(count: int) -> tuple[np.ndarray, Any]:

@@ -34,7 +34,7 @@ class Runner:
             partner = game.task.partners[roles[0]]
         self.named_partner = None
         if isinstance(partner, str) and not registry.is_folder(partner):
-            registry.team_builder(partner)
+            registry.team_builder(game, partner)
             # It is planned for this game even if the channel changes first.
             self.named_partner, partner = (game, partner), None
         team = Team({}) if partner is None else registry.team(game, partner, self.others)

@@ -14,10 +14,11 @@ from jax import Array, lax
 
 from effcom import symbols
 from effcom.actions import consecutive
-from effcom.game import Game, State
+from effcom.game import Game
 from effcom.hosting import host_task
 from effcom.interfaces import packing
 from effcom.play import Play, begin, play_phase, play_phases, select, validity
+from effcom.rendering import Shot
 from effcom.settings import Settings, traced
 from effcom.tally import Tally, figure_names
 from effcom.teams import Team
@@ -30,7 +31,7 @@ class Seated(NamedTuple):
     play: Play
     tally: Tally
     done: Array  # bool[]
-    scene: tuple[Any, State] | None  # the world before the last move and the state after it, if rendering
+    scene: Shot | None  # if rendering
 
 
 class Seats(Settings):
@@ -88,7 +89,7 @@ class Seats(Settings):
 
     def _begin(self, seed: Array, episode: Array, previous: Any) -> Seated:
         play = begin(self.game, self.partner, seed, episode, previous)
-        scene = (play.state.world, play.state) if self.rendering else None
+        scene = Shot.first(self.game, play.state) if self.rendering else None
         return Seated(play, Tally.zero(self.game), jnp.bool_(False), scene)
 
     def _play_from(self, index: int, before: Seated, actions: Array) -> tuple[Play, dict[str, Array]]:
@@ -117,12 +118,12 @@ class Seats(Settings):
             seated = before._replace(play=play)
             return seated, self._report(seated, valid, {})
         state, slot = game.finish(play.state)
-        tally = before.tally.add(game, slot)
+        tally = before.tally.add(game, state, slot)
         seated = Seated(
             Play(state, play.memories),
             tally,
             slot.done,
-            (play.state.world, state) if self.rendering else None,
+            before.scene and before.scene.next(game, state, slot),
         )
         rows = {
             "status": [TERMINATED * slot.terminated + TRUNCATED * slot.truncated],

@@ -1,5 +1,6 @@
-"""Limits from information theory, in NumPy and in bits."""
+"""Limits and closed forms, in NumPy. Information is in bits."""
 
+from effcom.theory import tracking
 from effcom.theory.blahut_arimoto import capacity
 
-__all__ = ["capacity"]
+__all__ = ["capacity", "tracking"]

@@ -31,24 +31,28 @@ class Queue(NamedTuple):
 
 
 def _without(packets: Array, place: Array, removed: Array) -> Array:
-    return jnp.where(removed & (np.arange(packets.shape[1], dtype=np.int32) >= place), jnp.roll(packets, -1, 1), packets)
+    return jnp.where(
+        removed & (np.arange(packets.shape[1], dtype=np.int32) >= place), jnp.roll(packets, -1, 1), packets
+    )
 
 
 class AgeQueue(Served):
-    """Samples queue for one server on their way to a monitor (the agent), and a gatekeeper (the controller) admits them.
+    """Samples queue for one server on their way to a monitor (the agent), and a gatekeeper (the controller) admits
+    them.
 
     Time is continuous, with a step for each arrival and each departure. `arrivals` are "poisson" or "periodic", at
-    `arrival_rate`. `service` is "exponential", "deterministic", or a list of times that repeats; `service_time` scales each. The
-    next packet served is the oldest with `discipline="fcfs"`, and the newest with "lcfs". With `preempt`, an arrival takes the
-    server at once, and the packet in service is dropped. `queue` packets may wait, 4,096 at most; one more drops the "newest"
-    (itself) or the "oldest" that waits, as `drop` says. The metric `drop_rate` counts both kinds of drop. A packet older than
-    one that has left is served, but not passed on. Samples are of a Wiener process, as in WienerSampling-v0.
+    `arrival_rate`. `service` is "exponential", "deterministic", or a list of times that repeats; `service_time`
+    scales each. The next packet served is the oldest with `discipline="fcfs"`, and the newest with "lcfs". With
+    `preempt`, an arrival takes the server at once, and the packet in service is dropped. `queue` packets may wait,
+    4,096 at most; one more drops the "newest" (itself) or the "oldest" that waits, as `drop` says. The metric
+    `drop_rate` counts both kinds of drop. A packet older than one that has left is served, but not passed on. Samples
+    are of a Wiener process, as in WienerSampling-v0.
 
-    Move 1 admits the sample that is `arriving`, if one is. The controller also sees the `backlog`, the `age` of the newest
-    packet that has left, the time `since` it last admitted one, and `error`: the source less that sample.
+    Move 1 admits the sample that is `arriving`, if one is. The controller also sees the `backlog`, the `age` of the
+    newest packet that has left, the time `since` it last admitted one, and `error`: the source less that sample.
 
-    With `arrivals="at-will"` there is no queue, and none of its settings. This is update-or-wait: a step starts when a packet has
-    been served, and the move is how long to wait, up to `max_wait`, before the next sample.
+    With `arrivals="at-will"` there is no queue, and none of its settings. This is update-or-wait: a step starts when
+    a packet has been served, and the move is how long to wait, up to `max_wait`, before the next sample.
     """
 
     arrivals: str = "poisson"
@@ -69,7 +73,11 @@ class AgeQueue(Served):
 
     @classmethod
     def variant(cls, settings: Mapping[str, Any]) -> type[Task]:
-        return UpdateOrWait if checks.choice("arrivals", settings.get("arrivals", "poisson"), _ARRIVALS) == "at-will" else cls
+        return (
+            UpdateOrWait
+            if checks.choice("arrivals", settings.get("arrivals", "poisson"), _ARRIVALS) == "at-will"
+            else cls
+        )
 
     @property
     def metrics(self) -> Mapping[str, str]:  # type: ignore[override]
@@ -108,7 +116,11 @@ class AgeQueue(Served):
             count -= dropped
         elif self.drop == "oldest" and self.queue:
             oldest = (serving == 0).astype(jnp.int32)
-            packets, count, serving = _without(packets, oldest, dropped), count - dropped, serving - dropped * (serving > 0)
+            packets, count, serving = (
+                _without(packets, oldest, dropped),
+                count - dropped,
+                serving - dropped * (serving > 0),
+            )
         else:
             admitted &= ~dropped
         fresh, starts = jnp.stack([0, sample]), admitted & (count == 0)

@@ -47,6 +47,7 @@ class Tracking(Task):
     monitors: ClassVar[tuple[str, ...]] = ("hold-last",)
     partners: ClassVar = {"controller": "obey", "agent": "separate"}
     teams: ClassVar = {name: f"effcom_agents.tracking.ladder:{name}" for name in _TEAMS}
+    solver: ClassVar = "effcom.tasks.tracking.solving"
     ladder: ClassVar = ("silent", "separate", "aware", "optimal", "perfect")
     drawing: ClassVar = {
         "rgb_array": "effcom.tasks.tracking.drawing:picture",
@@ -70,6 +71,16 @@ class Tracking(Task):
     def ideal(self) -> bool:
         """Packets carry the sample itself. Otherwise the controller writes the channel's symbols."""
         return "payload" in self.channel_traits
+
+    @property
+    def rule(self) -> str:
+        """The monitor that scripted teams use, and that the controller's view assumes."""
+        return self.monitors[0] if self.monitor == "learned" else self.monitor
+
+    @property
+    def late(self) -> int:
+        """Moves of the source between sending and scoring."""
+        return 0
 
     @property
     def costs(self) -> tuple[str, ...]:

@@ -32,7 +32,9 @@ def table(name: str, value: Any, high: float = 1e12) -> np.ndarray:
 def square(name: str, value: Any, side: int | None = None) -> np.ndarray:
     array = table(name, value)
     if array.shape != (side or len(array),) * 2:
-        raise ValueError(f"{name} must have a row and a column for each of {side or len(array)} states, got {array.shape}")
+        raise ValueError(
+            f"{name} must have a row and a column for each of {side or len(array)} states, got {array.shape}"
+        )
     return array
 
 

@@ -15,7 +15,7 @@ from effcom.tasks.control import matrices
 from effcom.tasks.control.matrices import times
 from effcom.tasks.tracking.base import LARGEST, setting
 from effcom.tasks.tracking.reals import RealTracking
-from effcom.tasks.tracking.slotted import Caps, World
+from effcom.tasks.tracking.slotted import World
 
 _BOUND = 2.0**13  # in units of the noise. There float32 still resolves a thousandth of one.
 
@@ -23,15 +23,17 @@ _BOUND = 2.0**13  # in units of the noise. There float32 still resolves a thousa
 class GaussMarkovTracking(RealTracking):
     """A sensor (the controller) keeps a monitor (the agent) told of an autoregressive Gaussian source.
 
-    The source moves as x' = a x + sigma w, where w is standard Gaussian noise. `a` and `sigma` are numbers, or matrices
-    of up to 16 x 16. With `measurement_noise`, the sensor gets x plus noise of that deviation, and samples hold the estimate
-    of its own steady-state Kalman filter. `monitor` is "kalman", which carries the last sample forward by `a`, "hold-last"
-    or "learned". An estimate is an `error` if it is more than `tolerance` away. Real-valued channels limit average power.
+    The source moves as x' = a x + sigma w, where w is standard Gaussian noise. `a` and `sigma` are numbers, or
+    matrices of up to 16 x 16. With `measurement_noise`, the sensor gets x plus noise of that deviation, and samples
+    hold the estimate of its own steady-state Kalman filter. `monitor` is "kalman", which carries the last sample
+    forward by `a`, "hold-last" or "learned". An estimate is an `error` if it is more than `tolerance` away.
+    Real-valued channels limit average power.
 
-    An unstable source outgrows float32. So the episode is truncated when an entry passes 8,192 times the largest entry of
-    `sigma`, and the metric `diverged` is then 1. Such short episodes give only rough averages.
+    An unstable source outgrows float32. So the episode is truncated when an entry passes 8,192 times the largest
+    entry of `sigma`, and the metric `diverged` is then 1. Such short episodes give only rough averages.
 
-    The controller sees `error`: its own estimate less the acknowledged one. If it writes symbols, it also sees each of those.
+    The controller sees `error`: its own estimate less the acknowledged one. If it writes symbols, it also sees each
+    of those.
     """
 
     a: Any = traced(default=0.9)
@@ -44,7 +46,7 @@ class GaussMarkovTracking(RealTracking):
     # The sensor's filter: its gain, and the covariance of the steps that its estimate takes.
     filter: Any = dataclasses.field(default=None, init=False, metadata=traced().metadata)
 
-    monitors: ClassVar = ("hold-last", "kalman")
+    monitors: ClassVar = ("kalman", "hold-last")
     power: ClassVar = "average"
 
     def __post_init__(self) -> None:
@@ -111,19 +113,22 @@ class GaussMarkovTracking(RealTracking):
     def move(self, source: Array, noise: Noise) -> Array:
         x = times(self.a, self.true(source)) + times(self.sigma, noise.normal[: self.size])
         if self.filter is not None:
-            expected, measured = times(self.a, self.sensed(source)), x + self.measurement_noise * noise.normal[self.size :]
+            expected, measured = (
+                times(self.a, self.sensed(source)),
+                x + self.measurement_noise * noise.normal[self.size :],
+            )
             x = jnp.concatenate([x, expected + times(self.filter[0], measured - expected)])
         return x.clip(-LARGEST, LARGEST).astype(jnp.float32)
 
     def _doublings(self) -> list[Array]:
-        """a, a^2, a^4 and so on, as far as an age can need. They stay finite, since no episode lasts until they are not."""
+        """a, a^2, a^4 and so on, as far as an age can need."""
         squares = [jnp.asarray(self.a * np.eye(self.size) if np.ndim(self.a) == 0 else self.a, jnp.float32)]
         for _ in range((self.max_steps + 1).bit_length() - 1):
             squares.append(_product(squares[-1], squares[-1]))
         return squares
 
     def predict(self, value: Array, age: Any) -> Array:
-        if self.monitor != "kalman":
+        if self.rule != "kalman":
             return value
         if isinstance(age, int):
             return times(self.a, self.predict(value, age - 1)).clip(-LARGEST, LARGEST) if age else value
@@ -151,7 +156,7 @@ class GaussMarkovTracking(RealTracking):
         diverged = jnp.abs(outcome.world.source).max() > _BOUND * jnp.abs(self.sigma).max()
         return outcome._replace(truncated=diverged, metrics=outcome.metrics | {"diverged": diverged})
 
-    def cuts(self, worlds: World, caps: Caps) -> list[np.ndarray]:
+    def cuts(self, worlds: World, of_source: bool) -> list[np.ndarray]:
         return []
 
 

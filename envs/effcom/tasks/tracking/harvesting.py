@@ -14,7 +14,7 @@ from effcom.tasks.tracking import continuous
 from effcom.tasks.tracking.base import counter, setting
 from effcom.tasks.tracking.continuous import Continuous, Passage
 from effcom.tasks.tracking.markov import MarkovTracking
-from effcom.tasks.tracking.slotted import Caps, World
+from effcom.tasks.tracking.slotted import World
 
 MAX_BATTERY = 10**6
 _TIMES = ("slotted", "continuous")
@@ -23,15 +23,16 @@ _TIMES = ("slotted", "continuous")
 class EnergyHarvesting(MarkovTracking):
     """A sensor (the controller) that lives on harvested energy keeps a monitor (the agent) up to date.
 
-    Each packet takes one unit from a `battery` of this size, which starts empty. With an empty battery nothing is sent, and
-    energy that does not fit is lost. The controller also sees the `charge`.
+    Each packet takes one unit from a `battery` of this size, which starts empty. With an empty battery nothing is
+    sent, and energy that does not fit is lost. The controller also sees the `charge`.
 
-    With `time="slotted"`, a unit arrives after each slot with probability `harvest`. The source and the monitor are those of
-    MarkovTracking-v0.
+    With `time="slotted"`, a unit arrives after each slot with probability `harvest`. The source and the monitor are
+    those of MarkovTracking-v0.
 
-    With `time="continuous"`, units arrive as a Poisson process of rate `harvest`; that and `battery` are then 1 by default. The
-    source is a Wiener process, as in WienerSampling-v0, and packets take no time. A step ends when a unit arrives or a packet is
-    sent. The move is how long to wait, up to `max_wait`, before sending, and a unit that arrives first brings a new move.
+    With `time="continuous"`, units arrive as a Poisson process of rate `harvest`; that and `battery` are then 1 by
+    default. The source is a Wiener process, as in WienerSampling-v0, and packets take no time. A step ends when a
+    unit arrives or a packet is sent. The move is how long to wait, up to `max_wait`, before sending, and a unit that
+    arrives first brings a new move.
     """
 
     time: str = "slotted"
@@ -70,8 +71,8 @@ class EnergyHarvesting(MarkovTracking):
     def access(self, world: World, choice: Any, noise: Noise) -> Gate:
         return Gate(on=world.resource > 0)
 
-    def cuts(self, worlds: World, caps: Caps) -> list[np.ndarray]:
-        return [*super().cuts(worlds, caps), np.array([[self.harvest]])]
+    def cuts(self, worlds: World, of_source: bool) -> list[np.ndarray]:
+        return [*super().cuts(worlds, of_source), np.array([[self.harvest]])]
 
 
 class HarvestingInTime(Continuous):

@@ -12,7 +12,7 @@ from effcom.noise import Draws, Noise
 from effcom.settings import traced
 from effcom.tasks.tracking import chains
 from effcom.tasks.tracking.base import counter, setting
-from effcom.tasks.tracking.slotted import Caps, Slotted, World
+from effcom.tasks.tracking.slotted import Slotted, World
 
 
 def _derived() -> Any:
@@ -117,23 +117,27 @@ class MarkovTracking(Slotted):
 
     def source_fields(self) -> dict[str, spaces.Box]:
         names = ["source", "estimate"] + ["held"] * (self.monitor == "map")
-        return dict.fromkeys(names, counter(self.size, 1)) | {"error": counter(1, 1)}
+        return dict.fromkeys(names, self.estimate_box) | {"error": counter(1, 1)}
 
     def source_view(self, world: World, believed: Array) -> dict[str, Array]:
         values = {"source": world.source, "estimate": believed, "held": world.believed.value}
         return {name: self.features(value) for name, value in values.items()} | {"error": world.source != believed}
 
-    def cuts(self, worlds: World, caps: Caps) -> list[np.ndarray]:
+    def cuts(self, worlds: World, of_source: bool) -> list[np.ndarray]:
         sources = np.reshape(worlds.source, (len(worlds.clock), -1)).T
-        if not caps["error"]:
+        if not of_source:
             return [np.zeros((1, 0))] * len(sources)
         if self.transition is None:
             return [np.arange(1, self.size)[None] * self.p] * len(sources)  # type: ignore[operator]
         return [self.matrix.cumsum(1)[own, :-1] for own in sources]
 
-    def recentred(self, world: World, cap: int) -> World:
-        if cap:
-            return world
-        none = jnp.zeros_like(world.source)
-        stored = world.stored and world.stored._replace(value=none)
-        return world._replace(source=none, estimate=none, stored=stored, believed=world.believed._replace(value=none))
+    def recentred(self, world: World, cap: Array) -> World:
+        def kept(value: Array) -> Array:
+            return value * (cap > 0)
+
+        return world._replace(
+            source=kept(world.source),
+            estimate=kept(world.estimate),
+            stored=world.stored and world.stored._replace(value=kept(world.stored.value)),
+            believed=world.believed._replace(value=kept(world.believed.value)),
+        )

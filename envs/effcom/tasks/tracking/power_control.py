@@ -14,18 +14,19 @@ from effcom.task import Gate
 from effcom.tasks.tracking import chains
 from effcom.tasks.tracking.base import counter
 from effcom.tasks.tracking.gauss_markov import GaussMarkovTracking
-from effcom.tasks.tracking.slotted import Caps, World
+from effcom.tasks.tracking.slotted import World
 
 
 class FadingPowerControl(GaussMarkovTracking):
     """A sensor (the controller) picks the power at which to update a monitor (the agent) over a fading link.
 
-    The source and the monitor are those of GaussMarkovTracking-v0. Move 0 is silence, and move i sends at `powers[i - 1]`,
-    which is its energy: price that with `energy_cost`. The fade is a Markov chain with the matrix `fading`, and starts from
-    state 0. Before the channel, a packet is lost with probability exp(-`gains[fade]` x power); or give any table
-    `losses[fade][i - 1]`.
+    The source and the monitor are those of GaussMarkovTracking-v0. Move 0 is silence, and move i sends at `powers[i -
+    1]`, which is its energy: price that with `energy_cost`. The fade is a Markov chain with the matrix `fading`, and
+    starts from state 0. Before the channel, a packet is lost with probability exp(-`gains[fade]` x power); or give
+    any table `losses[fade][i - 1]`.
 
-    The controller also sees `fade`, one-hot. That is this slot's with `csi="instant"`, and the last slot's with "late".
+    The controller also sees `fade`, one-hot. That is this slot's with `csi="instant"`, and the last slot's with
+    "late".
     """
 
     powers: Any = traced(default=(1.0, 2.0, 4.0))
@@ -83,5 +84,5 @@ class FadingPowerControl(GaussMarkovTracking):
         clear = noise.uniform[1] >= jnp.asarray(self._losses(jnp))[fade, level]
         return Gate(on=choice > 0, power=jnp.asarray(self.powers, jnp.float32)[level], gain=clear)
 
-    def cuts(self, worlds: World, caps: Caps) -> list[np.ndarray]:
+    def cuts(self, worlds: World, of_source: bool) -> list[np.ndarray]:
         return [self.fading.cumsum(1)[worlds.resource, :-1], np.unique(self._losses(np))[None]]

@@ -7,16 +7,17 @@ from effcom.noise import Draws, Noise
 from effcom.settings import traced
 from effcom.tasks.tracking.base import setting
 from effcom.tasks.tracking.reals import RealTracking
-from effcom.tasks.tracking.slotted import Caps, World
+from effcom.tasks.tracking.slotted import World
 
 
 class RandomWalkTracking(RealTracking):
     """A sensor (the controller) keeps a monitor (the agent) told of where a random walk on the integers is.
 
-    After Chakravorty and Mahajan. The walk steps up with probability `p`, and down with probability `p`. An estimate is
-    an `error` if it is more than a half away. `monitor` is "hold-last" or "learned".
+    After Chakravorty and Mahajan. The walk steps up with probability `p`, and down with probability `p`. An estimate
+    is an `error` if it is more than a half away. `monitor` is "hold-last" or "learned".
 
-    The controller sees `error`: the walk less the acknowledged estimate. If it writes symbols, it also sees each of those.
+    The controller sees `error`: the walk less the acknowledged estimate. If it writes symbols, it also sees each of
+    those.
     """
 
     p: float = traced(default=0.3)
@@ -48,5 +49,5 @@ class RandomWalkTracking(RealTracking):
     def value_of_information(self, age: Array) -> Array:
         return 2 * self.p * age
 
-    def cuts(self, worlds: World, caps: Caps) -> list[np.ndarray]:
+    def cuts(self, worlds: World, of_source: bool) -> list[np.ndarray]:
         return [np.array([[self.p, 2 * self.p]])]

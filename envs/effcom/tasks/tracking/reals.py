@@ -47,7 +47,7 @@ class RealTracking(Slotted):
     def stored_view(self, world: Any, believed: Array) -> Array:
         return (self.predict(*world.stored) - believed).clip(-LARGEST, LARGEST)
 
-    def recentred(self, world: World, cap: int) -> World:
+    def recentred(self, world: World, cap: Array) -> World:
         centre, zero = self.predict(*world.believed), jnp.zeros_like(world.estimate)
 
         def snapped(value: Array) -> Array:
@@ -57,5 +57,5 @@ class RealTracking(Slotted):
             source=snapped(world.source),
             stored=world.stored and world.stored._replace(value=snapped(world.stored.value)),
             believed=world.believed._replace(value=zero),
-            estimate=snapped(world.estimate) if self.monitor != "kalman" else zero,
+            estimate=snapped(world.estimate) if self.rule != "kalman" else zero,
         )

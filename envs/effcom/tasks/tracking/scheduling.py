@@ -12,7 +12,7 @@ from effcom.settings import traced
 from effcom.task import Gate, Link
 from effcom.tasks.tracking.base import counter, setting
 from effcom.tasks.tracking.markov import MarkovTracking
-from effcom.tasks.tracking.slotted import Caps, World
+from effcom.tasks.tracking.slotted import World
 
 MAX_SOURCES = 10_000
 
@@ -20,14 +20,15 @@ MAX_SOURCES = 10_000
 class SensorScheduling(MarkovTracking):
     """A scheduler (the controller) picks which of many sensors updates a monitor (the agent) in each slot.
 
-    After Kadota and others. Move 0 is silence, and move i sends a fresh sample of source i, counting from 1. Before the
-    channel, it gets through with probability `success`: one number, or one for each source. By default those fall evenly from
-    2/3 to 0.1 over the `sources`, of which there are 2, and may be 10,000. Each source is a chain of its own, as in
-    MarkovTracking-v0. A packet holds the source's number from 0 and its state. Costs and metrics are means over the sources,
-    with `weights` if given, but `peak_aoi` is a mean over all deliveries. `monitor` is "hold-last" or "learned".
+    After Kadota and others. Move 0 is silence, and move i sends a fresh sample of source i, counting from 1. Before
+    the channel, it gets through with probability `success`: one number, or one for each source. By default those fall
+    evenly from 2/3 to 0.1 over the `sources`, of which there are 2, and may be 10,000. Each source is a chain of its
+    own, as in MarkovTracking-v0. A packet holds the source's number from 0 and its state. Costs and metrics are means
+    over the sources, with `weights` if given, but `peak_aoi` is a mean over all deliveries. `monitor` is "hold-last"
+    or "learned".
 
-    The controller sees each source's acknowledged `age`, and its `error`, `changed` and `aoii`. States and estimates are shown as
-    numbers here, and not one-hot.
+    The controller sees each source's acknowledged `age`, and its `error`, `changed` and `aoii`. States and estimates
+    are shown as numbers here, and not one-hot.
     """
 
     sources: int | None = None  # type: ignore[assignment]
@@ -101,5 +102,5 @@ class SensorScheduling(MarkovTracking):
     def pooled(self, figure: Array) -> Array:
         return (figure.astype(jnp.float32) * (1 if self.weights is None else self.weights)).mean()
 
-    def cuts(self, worlds: World, caps: Caps) -> list[np.ndarray]:
-        return [*super().cuts(worlds, caps), np.unique(self.chances)[None]]
+    def cuts(self, worlds: World, of_source: bool) -> list[np.ndarray]:
+        return [*super().cuts(worlds, of_source), np.unique(self.chances)[None]]

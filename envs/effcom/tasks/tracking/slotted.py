@@ -13,8 +13,6 @@ from effcom.noise import Noise
 from effcom.task import Gate, Link, Outcome, Report
 from effcom.tasks.tracking.base import AGE_METRICS, LARGEST, LINK, Tracking, counter, setting
 
-Caps = Mapping[str, int]
-
 
 class Sample(NamedTuple):
     value: Array
@@ -42,7 +40,6 @@ class Slotted(Tracking):
     order: str = setting("move-first")
     sampling: str = setting("on-send")
 
-    solver: ClassVar = "effcom.tasks.tracking.solving"
     distortion_names: ClassVar[tuple[str, ...]] = ("error", "absolute", "squared")
     needs_silence: ClassVar[bool] = False
 
@@ -92,7 +89,6 @@ class Slotted(Tracking):
 
     @property
     def late(self) -> int:
-        """Moves of the source between sending and scoring."""
         return int(self.order == "send-first")
 
     @property
@@ -290,10 +286,13 @@ class Slotted(Tracking):
 
     # For solving the chain
 
-    def cuts(self, worlds: World, caps: Caps) -> list[np.ndarray]:
-        """For each uniform variate, f64[worlds or 1, cuts]: the values at which what it leads to changes."""
+    def cuts(self, worlds: World, of_source: bool) -> list[np.ndarray]:
+        """For each uniform variate, f64[worlds or 1, cuts]: the values at which what it leads to changes.
+
+        Unless `of_source`, the source's own moves need not be told apart.
+        """
         raise NotImplementedError
 
-    def recentred(self, world: World, cap: int) -> World:
+    def recentred(self, world: World, cap: Array) -> World:
         """A world with the same future errors, up to `cap`. At 0 the source is forgotten."""
         raise NotImplementedError

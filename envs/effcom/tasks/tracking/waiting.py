@@ -53,13 +53,15 @@ class Waiting(Served):
 
 
 class WienerSampling(Waiting):
-    """A sensor (the controller) chooses when to sample a Wiener process for a monitor (the agent), over a random delay.
+    """A sensor (the controller) chooses when to sample a Wiener process for a monitor (the agent), over a random
+    delay.
 
-    After Sun, Polyanskiy and Uysal. The source gains variance `sigma`^2 in each unit of time. A step starts when a sample has
-    been served. The move is (wait, threshold): the sensor waits that long, and then until the source is at least the threshold
-    away from the last sample. Each is at most `max_wait`. It then takes a sample, whose `service` is "exponential",
-    "deterministic", or a list of times that repeats; `service_time` scales each, and 0 is no delay. Crossings are drawn exactly,
-    without time steps. An episode in which samples come at over 1,000 for each unit of time is truncated.
+    After Sun, Polyanskiy and Uysal. The source gains variance `sigma`^2 in each unit of time. A step starts when a
+    sample has been served. The move is (wait, threshold): the sensor waits that long, and then until the source is at
+    least the threshold away from the last sample. Each is at most `max_wait`. It then takes a sample, whose `service`
+    is "exponential", "deterministic", or a list of times that repeats; `service_time` scales each, and 0 is no delay.
+    Crossings are drawn exactly, without time steps. An episode in which samples come at over 1,000 for each unit of
+    time is truncated.
 
     The controller sees the last sample's `age`, and `error`: the source less that sample.
     """
