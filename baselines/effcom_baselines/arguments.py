@@ -13,6 +13,7 @@ from effcom.tasks.remote import make_any
 from effcom_agents import storage
 
 RESULT_FILES = ("results.csv", "summary.csv", "run.json", "comparison.png", "episode.gif", "teams")
+TRADEOFF_FILES = ("tradeoff.csv", "tradeoff.png")
 
 
 def assignment(text: str, option: str) -> tuple[str, str]:
@@ -62,7 +63,9 @@ def game_of(args: argparse.Namespace, defaults: Mapping[str, Any] | None = None)
 def claim_folder(folder: Path, overwrite: bool) -> None:
     """Find out before any training that the results can be written, and will replace nothing unasked."""
     if not overwrite:
-        storage.refuse_overwrite(folder, (*RESULT_FILES, storage.MANIFEST, storage.WEIGHTS), "pass --overwrite")
+        storage.refuse_overwrite(
+            folder, (*RESULT_FILES, *TRADEOFF_FILES, storage.MANIFEST, storage.WEIGHTS), "pass --overwrite"
+        )
     if folder.exists() and not folder.is_dir():
         raise NotADirectoryError(f"--out must be a folder, and {folder} is a file")
     folder.mkdir(parents=True, exist_ok=True)

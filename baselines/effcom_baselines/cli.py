@@ -32,6 +32,9 @@ def _parser() -> argparse.ArgumentParser:
     def writes(sub: argparse.ArgumentParser) -> None:
         sub.add_argument("--out", metavar="FOLDER", type=Path, required=True)
         sub.add_argument("--overwrite", action="store_true", help="replace results that the folder holds")
+
+    def trains(sub: argparse.ArgumentParser) -> None:
+        writes(sub)
         sub.add_argument("--steps", metavar="N", type=count, help="slots of training (default: the method's)")
 
     command("list", "listing", "List the tasks, channels, teams and learning methods.", on_game=False)
@@ -47,7 +50,7 @@ def _parser() -> argparse.ArgumentParser:
     sub = command("train", "train", "Train a team and save it.")
     sub.add_argument("--method", metavar="NAME", required=True, help='such as "joint-ppo(entropy=0.1)"')
     sub.add_argument("--seed", metavar="N", type=int, default=0)
-    writes(sub)
+    trains(sub)
 
     sub = command("compare", "compare", "Compare learners with the ladder of reference teams.")
     sub.add_argument("--sweep", metavar="KEY=A,B,...", required=True, help="a setting of the channel or the task")
@@ -61,6 +64,12 @@ def _parser() -> argparse.ArgumentParser:
     sub.add_argument("--seeds", metavar="N", type=count, default=3, help="train with seeds 0 to N-1 (default: 3)")
     sub.add_argument("--episodes", metavar="N", type=count, help="where a score is not exact")
     sub.add_argument("--jobs", metavar="N", type=count, help="worker processes (default: one for each core)")
+    trains(sub)
+
+    sub = command("tradeoff", "tradeoff", "Draw a tracking task's cost against its send rate, for every team.")
+    sub.add_argument("--rates", metavar="A,B", default="0.05,0.1,0.2,0.35,0.5,1", help="default: %(default)s")
+    sub.add_argument("--teams", metavar="A,B", default="", help="further teams, such as saved folders")
+    sub.add_argument("--episodes", metavar="N", type=count, default=1000, help="default: %(default)s")
     writes(sub)
 
     sub = command("bench", "bench", "Time effcom beside its peers.", on_game=False)

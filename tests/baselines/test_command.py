@@ -190,3 +190,14 @@ def test_lists_split_outside_brackets():
 
 def test_text_in_a_csv_stays_text():
     assert results._csv([{"=name": "@team", "value": -1.5}]) == b"'=name,value\n'@team,-1.5\n"
+
+
+def test_tradeoff_writes_a_point_for_each_team(tmp_path, capsys):
+    arguments = ["tradeoff", "RandomWalkTracking-v0", "--rates", "0.1,0.5", "--episodes", "256", "--out", str(tmp_path)]
+    assert main([*arguments, "--channel", "packet(loss=0.3)"]) == 0
+    found = {row["team"]: row for row in rows(tmp_path / "tradeoff.csv")}
+    assert float(found["optimal(rate=0.1)"]["absolute"]) == pytest.approx(0.91836, abs=0.01)
+    assert float(found["uniform(period=2)"]["send_rate"]) == pytest.approx(0.5)
+    assert Image.open(tmp_path / "tradeoff.png").width > 500
+    assert main(arguments) == main(["tradeoff", ROBOT, "--out", str(tmp_path / "other")]) == 2
+    assert "for tracking tasks" in capsys.readouterr().err

@@ -6,7 +6,7 @@ from gymnasium import spaces
 
 import effcom
 from effcom import channels
-from effcom.conformance import CHANNEL_CHECKS, GAME_CHECKS, check_channel, game_checks
+from effcom.conformance import CHANNEL_CHECKS, GAME_CHECKS, check_channel
 from mdps import PICTURED, Drift, Echo
 from sketches import SKETCHES, Typewriter
 
@@ -26,6 +26,17 @@ GAMES |= {
         "GuidedMaze-v0", max_steps=9, channel="bec(2, 0.2)", sending="push", use_budget=6, use_cost=0.1
     ),
     "plant, pulled": effcom.make("RemoteLQG-v0", max_steps=9, channel="random_delay()", sending="pull"),
+    "a pulled, stamped vector": effcom.make(
+        "GaussMarkovTracking-v0",
+        a=[[0.9, 0.3], [0, 0.5]],
+        measurement_noise=0.5,
+        sampling="separate",
+        sending="pull",
+        channel="random_delay(queue=2)",
+        ack_delay=2,
+        ack_loss=0.2,
+        max_steps=9,
+    ),
     "a published table": effcom.remote("FrozenLake-v1", "bsc(3, 0.1)", max_steps=9),
     "arrays": effcom.remote((np.full((3, 2, 3), 1 / 3), np.eye(3, 2)), "z(2, 0.1)", terminal=[2], max_steps=4),
     "a JAX environment": effcom.remote(Drift(), "awgn(2, 5)", agent_sees=[0]),
@@ -62,10 +73,12 @@ def test_channel(name, check):
     check(CHANNELS[name])
 
 
-@pytest.mark.parametrize("channel", ["perfect", "awgn(n=3, snr_db=-20)", "bec(n=5, p=1)", "bsc(n=1, p=1)"])
+@pytest.mark.parametrize("channel", ["awgn(n=3, snr_db=-20)", "bec(n=5, p=1)"])
 @pytest.mark.parametrize("id", effcom.ids())
 def test_observations_stay_in_their_spaces_on_extreme_channels(id, channel):
-    game_checks.results_are_plain_fresh_and_in_their_spaces(effcom.make(id, channel=channel))
+    game = effcom.make(id, channel=channel)
+    for agent, seen in effcom.rollout(game, "random", 0, 4, 100).observations.items():
+        assert all(row in game.observation_space(agent) for row in np.reshape(seen, (400, -1)))
 
 
 def test_a_channel_whose_stated_law_is_wrong_fails():

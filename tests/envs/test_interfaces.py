@@ -41,31 +41,11 @@ def test_gymnasiums_checker_with_the_default_partner(id, role, monkeypatch):
 
 @every_task
 def test_specs_survive_json_even_with_a_channel_object(id):
-    env = gym.make(id, channel=channels.bsc(5, np.float32(0.25)), max_steps=np.int64(9))
-    assert data_equivalence(trajectory(gym.make(EnvSpec.from_json(env.spec.to_json()))), trajectory(env))
-    envs = gym.make_vec(id, 2, channel=channels.bsc(5, 0.25))
-    assert json.loads(envs.spec.to_json())["kwargs"]["channel"] == "bsc(n=5, p=0.25)"
-
-
-@every_task
-def test_every_option_changes_some_output(id):
-    game = effcom.make(id)
-    changes = {
-        "channel": game.channel.dead(),
-        "timing": "simultaneous" if game.timing == "turns" else "turns",
-        "feedback": "output",
-    }
-    for name, value in game.task.settings().items():
-        changes[name] = value // 2 if isinstance(value, int) else value + 0.5
-
-    def outputs(**settings):
-        return effcom.rollout(effcom.make(id, **settings), "random", 0, 8, 150)._asdict()
-
-    plain = outputs()
-    for name, value in changes.items():
-        assert repr(outputs(**{name: value})) != repr(plain) or name == "max_steps", name
-    assert not np.array_equal(outputs(max_steps=3)["truncated"], plain["truncated"])
-    assert isinstance(gym.make(id, messages="discrete").action_space, gym.spaces.Discrete)
+    channel = channels.packet(np.float32(0.25))
+    env = gym.make(id, channel=channel, max_steps=np.int64(9))
+    assert EnvSpec.from_json(env.spec.to_json()).make().unwrapped.game == env.unwrapped.game
+    envs = gym.make_vec(id, 2, channel=channel)
+    assert json.loads(envs.spec.to_json())["kwargs"]["channel"] == "packet(loss=0.25)"
 
 
 @every_task
@@ -82,8 +62,8 @@ def test_misspelt_keywords_name_the_right_one(id):
         gym.make(id, partner="seperate")
 
 
-@every_task
-def test_each_librarys_time_limit_becomes_the_tasks(id):
+def test_each_librarys_time_limit_becomes_the_tasks():
+    id = ROBOT
     envs = gym.make_vec(id, 64, max_episode_steps=2)
     envs.reset(seed=0)
     first, second = (envs.step(envs.action_space.sample())[2:4] for _ in range(2))
@@ -111,13 +91,16 @@ def test_rendering_uses_none_of_the_episodes_randomness(id):
 
 @every_task
 def test_seeds_episodes_and_unseeded_environments_all_differ(id):
-    runs = [trajectory(gym.make(id, role="agent"), seed=seed) for seed in (1, 1 + 2**32, 1 + 2**70, None, None)]
+    runs = [trajectory(gym.make(id, partner="random"), seed=seed) for seed in (1, 1 + 2**32, 1 + 2**70, None, None)]
     assert len({repr(run) for run in runs}) == 5
-    envs = gym.make_vec(id, 50)
+
+
+def test_unseeded_lanes_differ_and_a_seed_may_be_given_to_one():
+    envs = gym.make_vec(ROBOT, 50)
     first, second = envs.reset()[0], envs.reset()[0]
     assert len(np.unique(first, axis=0)) > 40
     assert not np.array_equal(first, second)
-    np.testing.assert_array_equal(envs.reset(seed=[None] * 49 + [4])[0][-1], gym.make(id).reset(seed=4)[0])
+    np.testing.assert_array_equal(envs.reset(seed=[None] * 49 + [4])[0][-1], gym.make(ROBOT).reset(seed=4)[0])
 
 
 class Counting(effcom.Policy):

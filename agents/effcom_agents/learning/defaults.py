@@ -12,6 +12,7 @@ _HOSTED = {"num_envs": 32, "slots": 64, "minibatches": 8, "epochs": 5, "learning
 _TRACKING = {"num_envs": 256, "slots": 16, "gamma": 0.98, "gae_lambda": 0.7, "entropy": 0.05, "variety": 0.0}
 _BY_ID: dict[str | None, dict[str, Any]] = {
     "RemoteLQG-v0": {"restart": 16, "gamma": 0.8, "gae_lambda": 0.5},
+    "GuidedMaze-v0": {"entropy": 0.3, "variety": 1.0},
 }
 
 

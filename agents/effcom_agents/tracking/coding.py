@@ -2,7 +2,7 @@
 
 import contextlib
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import jax
@@ -24,8 +24,8 @@ from effcom_agents.coding.schemes import Scheme
 from effcom_agents.tracking.monitors import Monitor
 from effcom_agents.tracking.rules import Seat, Seen
 
-_LEAKS = (0.0, 0.8, 0.95, 1.0)
-_STRETCHES = (1.4, 2.0, 3.0, 0.7)
+_LEAKS = (1.0, 0.95, 0.8, 0.5, 0.0)
+_STRETCHES = (0.7, 1.0, 1.4, 2.0, 3.0)
 _LEVELS = (2, 4, 8, 16, 32, 64, 256)
 
 
@@ -190,7 +190,7 @@ def samples(game: Game, sender: Policy) -> tuple[np.ndarray, np.ndarray]:
 def _sizes(game: Game) -> Iterator[tuple[int, str]]:
     entries = symbols.width(game.task.moves["agent"])
     if codebooks.is_real(game.channel):
-        yield from ((levels, "pam") for levels in (64, 16, 4))
+        yield from ((levels, "pam") for levels in (32, 4))
         yield from ((levels, "best") for levels in (16, 4) if symbols.width(game.channel.input_space) > entries)
     else:
         fitting = [levels for levels in _LEVELS if entries * math.log2(levels) <= schemes.most_bits(game.channel)]
@@ -228,15 +228,24 @@ def best_scheme(game: Game, sender: Policy, period: int = 1) -> Scheme:
         return powered(game, sender, scheme, 16)[1] if "average-power" in game.channel.traits else scheme
     (source, prior), found = samples(game, sender), []  # type: ignore[var-annotated]
 
-    def tried(scheme: Scheme) -> tuple[float, Scheme]:
-        return powered(game, sender, scheme.replace(period=period), 1)
+    def best_of(schemes: Iterable[Scheme]) -> tuple[float, Scheme]:
+        """Along a line of trials, until two in a row are no better."""
+        trials: list[tuple[float, Scheme]] = []
+        for scheme in schemes:
+            trials.append(powered(game, sender, scheme.replace(period=period), 1 / 2))
+            if len(trials) > 2 and max(score for score, _ in trials[-2:]) < trials[-3][0]:
+                break
+        return max(trials, key=lambda pair: pair[0])
+
+    def leaks(size: tuple[int, str]) -> Iterator[Scheme]:
+        return (_fitted(game, source - leak * prior, *size).replace(leak=leak) for leak in _LEAKS)
 
     for size in _sizes(game):
         with contextlib.suppress(Unsupported):
-            own = [tried(_fitted(game, source - leak * prior, *size).replace(leak=leak)) for leak in _LEAKS]
-            best = max(own, key=lambda pair: pair[0])
-            own += [tried(best[1].replace(points=best[1].points * np.float32(by))) for by in _STRETCHES]  # type: ignore[operator]
-            found.append(max(own, key=lambda pair: pair[0]))
+            _, best = best_of(leaks(size))
+            found.append(best_of(best.replace(points=np.float32(by) * np.asarray(best.points)) for by in _STRETCHES))
+            if len(found) > 1 and found[-1][0] < found[-2][0] and not codebooks.is_real(game.channel):
+                break
     if not found:
         raise Unsupported(f"no quantiser for this source fits {game.channel}")
     return powered(game, sender, max(found, key=lambda pair: pair[0])[1], 16)[1]

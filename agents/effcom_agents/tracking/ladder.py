@@ -14,6 +14,7 @@ from effcom.checks import Unsupported
 from effcom.game import Game
 from effcom.tasks.tracking.base import AGE_METRICS
 from effcom.teams import Policy, Team
+from effcom_agents import validation
 from effcom_agents.coding.schemes import Scheme
 from effcom_agents.ladder import rung
 from effcom_agents.planning.silence import mute
@@ -21,7 +22,7 @@ from effcom_agents.tracking import coding, planning, schedules, timing
 from effcom_agents.tracking.monitors import Monitor
 
 _PERIODS = (1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 17, 20, 25, 32, 45, 64, 128, 256)
-_EFFORT = 8
+_EFFORT = 4
 
 
 @rung
@@ -147,8 +148,10 @@ def aware(game: Game) -> Team:
         digits = np.asarray(jax.vmap(scheme.digits)(source - scheme.leak * prior))
         counts = np.bincount(np.ravel_multi_index(tuple(digits.T), scheme.blocks[0]), minlength=len(scheme.books[0]))
         monitor = coding.monitor(game, scheme, shares=((counts + 0.5) / (counts + 0.5).sum()).astype(np.float32))
+    # A predictive encoder assumes the plain decoder, so there allowing for the noise can do harm.
     team = separate(game)
-    return Team({**team, "agent": monitor}, "best found", team.signatures)
+    rivals = Team({**team, "agent": monitor}, "best found", team.signatures), team
+    return max(rivals, key=lambda rival: validation.measured(game, rival, _EFFORT).figures["return"]["mean"])
 
 
 @rung

@@ -20,9 +20,23 @@ def _samples(space: gym.Space, count: int) -> Iterator[Any]:
     return itertools.cycle([space.sample() for _ in range(count)])
 
 
-def our_rollout(id: str) -> Contender:
+def our_rollout(id: str, lanes: int = LANES, **settings: Any) -> Contender:
+    """Counted in slots of each source, where there are several."""
+    game, key = effcom.make(id, **settings), jax.random.key(0)
+    units = lanes * SLOTS * settings.get("sources", 1)
+    return Contender(lambda: jax.block_until_ready(effcom.rollout(game, "random", key, lanes, SLOTS)), units)
+
+
+def controller_rollout(id: str) -> Contender:
+    """The whole game is played, but only what gymnax's rollout keeps is kept: one role's view, and the endings."""
+
+    @jax.jit
+    def rollout(game: effcom.Game, key: jax.Array) -> Any:
+        record = effcom.rollout(game, "random", key, LANES, SLOTS)
+        return [part["controller"] for part in record[:3]], record.terminated, record.truncated
+
     game, key = effcom.make(id), jax.random.key(0)
-    return Contender(lambda: jax.block_until_ready(effcom.rollout(game, "random", key, LANES, SLOTS)), LANES * SLOTS)
+    return Contender(lambda: jax.block_until_ready(rollout(game, key)), LANES * SLOTS)
 
 
 def gymnax_rollout(id: str, key_type: str | None) -> Contender:

@@ -33,6 +33,8 @@ def _against_gymnax(target: float, name: str, ours: str, theirs: str) -> Path:
     )
 
 
+_CART_POLE = _against_gymnax(2, "RemoteCartPole rollout", "RemoteCartPole-v0", "CartPole-v1")
+_SCHEDULING = "SensorScheduling-v0"
 PATHS = {
     "bsc": Path(
         "bits",
@@ -59,7 +61,26 @@ PATHS = {
         for name, span in (("rayleigh", 1), ("rayleigh-block", 8))
     },
     "rollout": _against_gymnax(3, "rollout", ROBOT, "FourRooms-misc"),
-    "cartpole": _against_gymnax(2, "RemoteCartPole rollout", "RemoteCartPole-v0", "CartPole-v1"),
+    "cartpole": _CART_POLE,
+    "tracking": _CART_POLE._replace(
+        target=4,
+        ours={
+            f"{name}, {kept}": partial(timed, f"{name}-v0")
+            for name in ("MarkovTracking", "RandomWalkTracking", "GaussMarkovTracking")
+            for kept, timed in (
+                ("all outputs", environments.our_rollout),
+                ("one role's", environments.controller_rollout),
+            )
+        },
+        beside=None,
+    ),
+    # Counted for each source, so a ratio of 1 is a cost that grows linearly.
+    "scheduling": Path(
+        "source-slots",
+        1,
+        {f"{n:,} sources": partial(environments.our_rollout, _SCHEDULING, 64, sources=n) for n in (100, 1000)},
+        {"10 sources": partial(environments.our_rollout, _SCHEDULING, 64, sources=10)},
+    ),
     "gym": Path(
         "steps",
         0.3,

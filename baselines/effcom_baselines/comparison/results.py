@@ -25,7 +25,8 @@ class Entry(NamedTuple):
 
 
 def headline(plan: Plan) -> str:
-    return next(iter(plan.game.task.metrics), "return")
+    """Under a price, a task's own metric is only part of what teams aim for."""
+    return "return" if plan.priced else next(iter(plan.game.task.metrics), "return")
 
 
 def _in_order(plan: Plan, runs: list[Run]) -> list[Run]:
@@ -63,7 +64,7 @@ def summarise(plan: Plan, runs: list[Run]) -> list[Entry]:
     return [anchored(entry) for entry in entries.values()]
 
 
-def _columns(estimates: dict[str, Estimate]) -> dict[str, float]:
+def columns(estimates: dict[str, Estimate]) -> dict[str, float]:
     return {
         name + suffix: value
         for name, estimate in estimates.items()
@@ -71,7 +72,7 @@ def _columns(estimates: dict[str, Estimate]) -> dict[str, float]:
     }
 
 
-def _csv(rows: Iterable[dict[str, Any]]) -> bytes:
+def as_csv(rows: Iterable[dict[str, Any]]) -> bytes:
     def as_text(cell: Any) -> Any:
         """A spreadsheet would run text that starts like a formula."""
         return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
@@ -85,9 +86,9 @@ def _csv(rows: Iterable[dict[str, Any]]) -> bytes:
 
 
 def per_seed_csv(plan: Plan, runs: list[Run]) -> bytes:
-    return _csv(
+    return as_csv(
         {"task": plan.game.id, plan.key: run.value, "team": run.team, "seed": run.seed}
-        | _columns(figures(run.score, plan.priced))
+        | columns(figures(run.score, plan.priced))
         | {name: run.score[name] for name in ("exact", "episodes", "policy")}
         | {
             "scored_on": run.score["channel"],
@@ -101,9 +102,9 @@ def per_seed_csv(plan: Plan, runs: list[Run]) -> bytes:
 
 
 def summary_csv(plan: Plan, entries: list[Entry]) -> bytes:
-    return _csv(
+    return as_csv(
         {"task": plan.game.id, plan.key: entry.value, "team": entry.team, "seeds": entry.seeds or None}
-        | _columns(entry.figures)
+        | columns(entry.figures)
         | {"effectiveness": entry.effectiveness, "method": entry.method, "format": FORMAT}
         for entry in entries
     )

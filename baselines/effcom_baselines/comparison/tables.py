@@ -4,7 +4,7 @@ from effcom_baselines.comparison.jobs import Plan
 from effcom_baselines.comparison.results import Entry, headline, team_order
 from effcom_baselines.terminal import print_table, shown
 
-_RIVALS = ("separate", "aware", "tuned")
+_RIVALS = ("separate", "aware", "tuned", "optimal")
 _MOST_COLUMNS = 8
 
 
@@ -39,8 +39,9 @@ def print_comparison(plan: Plan, entries: list[Entry]) -> None:
         )
     print(f"vs: the change in {metric}. effect.: effectiveness, 0 for {plan.game.task.floor} and 1 for perfect.")
     print("uses, energy: for each episode. Intervals of learned teams are over their seeds.")
+    endless = all(entry.figures["truncated"]["mean"] == 1 for entry in entries)
     for entry in entries:
-        if (share := entry.figures["truncated"]["mean"]) >= 5e-4:
+        if (share := entry.figures["truncated"]["mean"]) >= 5e-4 and not endless:
             print(f"{entry.team} at {plan.key}={entry.value}: {share:.1%} of episodes hit the time limit.")
 
 
