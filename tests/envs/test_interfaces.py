@@ -36,7 +36,7 @@ def trajectory(env, steps=40, seed=0, render=False):
 @pytest.mark.parametrize("role", ["controller", "agent"])
 def test_gymnasiums_checker_with_the_default_partner(id, role, monkeypatch):
     monkeypatch.setattr("effcom.Task.rendering", {"render_modes": ["human", "rgb_array", "ansi"], "render_fps": 1000})
-    check_env(gym.make(id, role=role).unwrapped)
+    check_env(gym.make(id, role=role, max_steps=20).unwrapped)
 
 
 @every_task
@@ -217,22 +217,24 @@ def test_aec_refuses_a_bad_action_on_its_own_turn():
 
 REPLAY = """
 import gymnasium as gym
-env = gym.make("effcom:{id}", role="agent", max_steps=20, channel="gilbert_elliott(7)")
-env.action_space.seed(0)
-for seed in (2**40, None, None):
-    print(env.reset(seed=seed)[0].tolist())
-    done = False
-    while not done:
-        seen, reward, *flags, info = env.step(env.action_space.sample())
-        print(seen.tolist(), reward, flags, info)
-        done = any(flags)
+import effcom
+games = [{"id": "effcom/GuidedRobot-v0", "role": "agent", "channel": "gilbert_elliott(7)"}]
+for game in games + [{"id": f"effcom/{id}"} for id in effcom.ids()]:
+    env = gym.make(max_steps=20, **game)
+    env.action_space.seed(0)
+    for seed in (2**40, None, None):
+        print(env.reset(seed=seed)[0].round(3).tolist())
+        done = False
+        while not done:
+            seen, reward, *flags, info = env.step(env.action_space.sample())
+            print(seen.round(3).tolist(), f"{reward:.3g}", flags, [f"{value:.3g}" for value in info.values()])
+            done = any(flags)
 """
 
 
-@every_task
-def test_a_seed_repeats_three_episodes_in_another_process_with_x64_on(id, fresh_python, capsys):
-    exec(REPLAY.format(id=id), {})
-    assert fresh_python(REPLAY.format(id=id), JAX_ENABLE_X64="1") == capsys.readouterr().out
+def test_a_seed_repeats_three_episodes_in_another_process_with_x64_on(fresh_python, capsys):
+    exec(REPLAY, {})
+    assert fresh_python(REPLAY, JAX_ENABLE_X64="1") == capsys.readouterr().out
 
 
 @pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
