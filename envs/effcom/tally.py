@@ -38,7 +38,8 @@ class Tally(NamedTuple):
     def zero(game: Game) -> "Tally":
         kinds = game.task.metrics
         weighed = [name if kind == "peak" else kind for name, kind in kinds.items() if kind in _TAPERED]
-        return Tally(*[Sum.zero()] * 3, dict.fromkeys(kinds, Sum.zero()), dict.fromkeys(weighed, Sum.zero()))
+        zero = Sum.zero()
+        return Tally(zero, zero, zero, dict.fromkeys(kinds, zero), dict.fromkeys(weighed, zero))
 
     def add(self, game: Game, state: State, slot: Slot) -> "Tally":
         """`state` is the one after the slot."""

@@ -226,7 +226,7 @@ def best_scheme(game: Game, sender: Policy, period: int = 1) -> Scheme:
     if "payload" in game.channel.traits or symbols.is_finite(game.task.moves["agent"]):
         scheme = plain_scheme(game, sender).replace(period=period)
         return powered(game, sender, scheme, 16)[1] if "average-power" in game.channel.traits else scheme
-    (source, prior), found = samples(game, sender), []  # type: ignore[var-annotated]
+    (source, prior), found = samples(game, sender), []
 
     def best_of(schemes: Iterable[Scheme]) -> tuple[float, Scheme]:
         """Along a line of trials, until two in a row are no better."""

@@ -76,7 +76,8 @@ class Source(Keyed):
 
     def make(self, render_mode: str | None = None) -> Any:
         if isinstance(self._env, str):
-            return gymnasium.make(self._env, **self.settings | ({"render_mode": render_mode} if render_mode else {}))
+            settings: dict[str, Any] = self.settings | ({"render_mode": render_mode} if render_mode else {})
+            return gymnasium.make(self._env, **settings)
         if not isinstance(self._env, gymnasium.Env):
             env = self._env(**self.settings)
             if not isinstance(env, gymnasium.Env):

@@ -21,7 +21,7 @@ _ARRIVALS = ("poisson", "periodic", "at-will")
 
 class Queue(NamedTuple):
     packets: Array  # f32[2, queue + 1]: the age and the sample of each, oldest first, with the one in service
-    count: Array  # i32[]
+    length: Array  # i32[]
     serving: Array  # i32[]: the place of the one in service
     remaining: Array  # f32[]: of its service
     served: Array  # i32[]: services begun
@@ -98,7 +98,7 @@ class AgeQueue(Served):
     def see(self, world: World, agent: str) -> Mapping[str, Array]:
         queue = world.system
         own = {"error": world.source - queue.newest[1], "since": queue.newest[0]}
-        return {**super().see(world, agent), **own, "arriving": queue.arriving, "backlog": queue.count}
+        return {**super().see(world, agent), **own, "arriving": queue.arriving, "backlog": queue.length}
 
     def _gap(self, uniform: Array) -> Array:
         return (-jnp.log(uniform) if self.arrivals == "poisson" else jnp.float32(1)) / self.arrival_rate
@@ -110,27 +110,27 @@ class AgeQueue(Served):
 
     def _admit(self, queue: Queue, admitted: Array, sample: Array, uniform: Array) -> tuple[Queue, Array]:
         """The queue with a fresh sample, and whether a packet was dropped for it."""
-        packets, count, serving = queue[:3]
-        dropped = admitted & (count > (0 if self.preempt else self.queue))
+        packets, length, serving = queue[:3]
+        dropped = admitted & (length > (0 if self.preempt else self.queue))
         if self.preempt:
-            count -= dropped
+            length -= dropped
         elif self.drop == "oldest" and self.queue:
             oldest = (serving == 0).astype(jnp.int32)
-            packets, count, serving = (
+            packets, length, serving = (
                 _without(packets, oldest, dropped),
-                count - dropped,
+                length - dropped,
                 serving - dropped * (serving > 0),
             )
         else:
             admitted &= ~dropped
-        fresh, starts = jnp.stack([0, sample]), admitted & (count == 0)
-        packets = jnp.where(admitted & (np.arange(self.queue + 1, dtype=np.int32) == count), fresh[:, None], packets)
-        queue = queue._replace(packets=packets, count=count + admitted, serving=serving)
+        fresh, starts = jnp.stack([0, sample]), admitted & (length == 0)
+        packets = jnp.where(admitted & (np.arange(self.queue + 1, dtype=np.int32) == length), fresh[:, None], packets)
+        queue = queue._replace(packets=packets, length=length + admitted, serving=serving)
         return self._serve(queue, starts, uniform)._replace(newest=jnp.where(admitted, fresh, queue.newest)), dropped
 
     def _serve(self, queue: Queue, starts: Array, uniform: Array) -> Queue:
         return queue._replace(
-            serving=jnp.where(starts, 0 if self.discipline == "fcfs" else queue.count - 1, queue.serving),
+            serving=jnp.where(starts, 0 if self.discipline == "fcfs" else queue.length - 1, queue.serving),
             remaining=jnp.where(starts, self.service_of(queue.served, uniform), queue.remaining),
             served=queue.served + starts,
         )
@@ -138,7 +138,7 @@ class AgeQueue(Served):
     def advance(self, world: World, control: Array, estimate: Array, noise: Noise) -> Passage:
         admitted = world.system.arriving & (control != 0)
         queue, dropped = self._admit(world.system, admitted, world.source, noise.uniform[0])
-        departs = (queue.count > 0) & (queue.remaining <= queue.until_arrival)
+        departs = (queue.length > 0) & (queue.remaining <= queue.until_arrival)
         duration = jnp.where(departs, queue.remaining, queue.until_arrival)
         source, squared = self.drift(world.source, estimate, duration, noise.normal[0])
         older = jnp.stack([duration, 0])
@@ -146,13 +146,13 @@ class AgeQueue(Served):
         leaving = departs & (age <= world.value_age)
         queue = queue._replace(
             packets=_without(queue.packets + older[:, None], queue.serving, departs),
-            count=queue.count - departs,
+            length=queue.length - departs,
             remaining=queue.remaining - duration,
             newest=queue.newest + older,
             arriving=~departs,
             until_arrival=jnp.where(departs, queue.until_arrival - duration, self._gap(noise.uniform[1])),
         )
-        queue = self._serve(queue, departs & (queue.count > 0), noise.uniform[2])
+        queue = self._serve(queue, departs & (queue.length > 0), noise.uniform[2])
         value, age = jnp.where(leaving, value, world.value), jnp.where(leaving, age, world.value_age) + duration
         return Passage(duration, source, squared, queue, leaving, value, age, admitted, metrics={"drop_rate": dropped})
 

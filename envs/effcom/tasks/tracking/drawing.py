@@ -60,7 +60,7 @@ def picture(scene: Scene) -> np.ndarray:
 
     heights = _panel(pen, 40, 200, np.stack([source, estimate]))
     trace(edges, heights[1].repeat(2), GOLD, 5)
-    trace(*((x[1:], heights[0]) if in_time else (edges, heights[0].repeat(2))), BLUE, 2)
+    trace(x[1:] if in_time else edges, heights[0].repeat(1 if in_time else 2), BLUE, 2)
     sawtooth = np.stack([age - durations * in_time, age], 1).ravel()
     trace(edges, _panel(pen, 236, 326, np.append(sawtooth, 0))[:-1], INK, 2)
     late = "delay" in scene.game.channel.traits

@@ -3,7 +3,7 @@
 import collections
 import itertools
 import math
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import jax
 import jax.numpy as jnp
@@ -18,7 +18,7 @@ from effcom.interfaces import packing
 from effcom.noise import Noise, Stream
 from effcom.play import Play, play_phase, refuse_invalid
 from effcom.tasks.tracking.base import LINK
-from effcom.tasks.tracking.slotted import World
+from effcom.tasks.tracking.slotted import Slotted, World
 from effcom.teams import Team
 
 UNCAPPED = 2**24
@@ -61,7 +61,7 @@ def channel_loss(game: Game) -> float:
         raise Unsupported("time is continuous")
     if game.terms.ack_delay or game.terms.budgets or game.terms.sending == "pull" or game.feedback == "output":
         raise Unsupported("a budget, a request, an echo or a late acknowledgement has a state of its own")
-    if game.task.stamped:
+    if cast(Slotted, game.task).stamped:
         raise Unsupported("the monitor reads a clock")
     if channel == channels.perfect().dead() or isinstance(channel, channels.Perfect):
         return 0.0

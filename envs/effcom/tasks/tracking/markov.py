@@ -32,7 +32,7 @@ class MarkovTracking(Slotted):
     """
 
     states: int | None = None
-    p: float | None = traced(default=None)
+    p: Any = traced(default=None)
     transition: Any = traced(default=None)
     actuation: Any = traced(default=None)
     cost: str = setting("error")
@@ -40,7 +40,7 @@ class MarkovTracking(Slotted):
     guesses: Any = _derived()  # [ages, states]: the estimate from a sample, where the monitor is "map"
     doubts: Any = _derived()  # f32[ages]: the chance that an estimate of this age is wrong
 
-    monitors: ClassVar = ("hold-last", "map")
+    monitors: ClassVar[tuple[str, ...]] = ("hold-last", "map")
 
     def __post_init__(self) -> None:
         if self.states is not None:
@@ -68,7 +68,7 @@ class MarkovTracking(Slotted):
     def matrix(self) -> np.ndarray:
         if self.transition is not None:
             return np.asarray(self.transition, float)
-        return self.p + (1 - self.size * self.p) * np.eye(self.size)  # type: ignore[operator]
+        return self.p + (1 - self.size * self.p) * np.eye(self.size)
 
     @property
     def costs(self) -> tuple[str, ...]:
@@ -113,7 +113,7 @@ class MarkovTracking(Slotted):
     def value_of_information(self, age: Array) -> Array:
         if self.doubts is not None:
             return jnp.asarray(self.doubts)[jnp.minimum(age, len(self.doubts) - 1)]
-        return (1 - 1 / self.size) * chains.one_minus_power(self.size * self.p, age)  # type: ignore[operator]
+        return (1 - 1 / self.size) * chains.one_minus_power(self.size * self.p, age)
 
     def source_fields(self) -> dict[str, spaces.Box]:
         names = ["source", "estimate"] + ["held"] * (self.monitor == "map")
@@ -128,7 +128,7 @@ class MarkovTracking(Slotted):
         if not of_source:
             return [np.zeros((1, 0))] * len(sources)
         if self.transition is None:
-            return [np.arange(1, self.size)[None] * self.p] * len(sources)  # type: ignore[operator]
+            return [np.arange(1, self.size)[None] * self.p] * len(sources)
         return [self.matrix.cumsum(1)[own, :-1] for own in sources]
 
     def recentred(self, world: World, cap: Array) -> World:

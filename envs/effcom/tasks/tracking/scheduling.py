@@ -31,7 +31,7 @@ class SensorScheduling(MarkovTracking):
     are shown as numbers here, and not one-hot.
     """
 
-    sources: int | None = None  # type: ignore[assignment]
+    sources: Any = None
     success: Any = traced(default=None)
     weights: Any = traced(default=None)
     cost: str = setting("aoi")
@@ -56,7 +56,7 @@ class SensorScheduling(MarkovTracking):
 
     @property
     def choices(self) -> int:
-        return self.sources  # type: ignore[return-value]
+        return self.sources
 
     @property
     def stamped(self) -> bool:

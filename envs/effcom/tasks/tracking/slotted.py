@@ -233,10 +233,11 @@ class Slotted(Tracking):
 
     def step(self, world: World, moves: Mapping[str, Array], reports: Mapping[str, Report], noise: Noise) -> Outcome:
         report, estimate = reports[LINK], moves["agent"]
+        assert report.tag is not None
         sample, choice, taken = self._offer(world, moves)
         sent, sampled = report.sent[0], report.sent[0] if taken is None else taken
         age = self._updated(Sample(estimate, world.age), report.delivered[0, 0], report.tag[0, 0], world.clock).age
-        if report.acked is None:  # with no acknowledgements, the controller takes what it sends to arrive
+        if report.acked is None or report.acked_tag is None:  # the controller takes what it sends to arrive
             believed = self._updated(world.believed, sent, self._tag(world, sample, choice), world.clock)
         else:
             believed = self._updated(world.believed, report.acked[0, 0], report.acked_tag[0, 0], world.clock)

@@ -80,7 +80,8 @@ def solve(game: Game, team: Team) -> dict[str, float]:
 
 
 def _carry(chain: Chain, most_work: int) -> dict[str, float]:
-    horizon, mass, rows = int(chain.game.task.horizon), chain.start, []
+    horizon, mass = int(chain.game.task.horizon), chain.start
+    rows: list[np.ndarray] = []
     while len(rows) < horizon:
         chain.expand(active := np.flatnonzero(mass > _NEGLIGIBLE))
         flows = mass[active, None, None] * chain.chances[active]
