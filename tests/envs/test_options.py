@@ -8,7 +8,7 @@ import effcom
 from effcom.settings import fingerprint
 
 # For each task, a base on which all its settings matter, and another value for each.
-CONTROL = {"agent_sees": "everything", "sends": "state", "max_steps": 3}
+CONTROL = {"agent_sees": "everything", "max_steps": 3}
 TRACKING = {"cost": "nonlinear_aoi", "sample_cost": 1, "age_penalty": "logarithmic", "age_scale": 2, "max_steps": 3}
 SLOTTED = TRACKING | {"order": "send-first", "sampling": "separate"}
 SERVED = {"sigma": 2, "service": "deterministic", "service_time": 2}
@@ -25,7 +25,7 @@ CASES = {
         },
     ),
     "GuidedMaze-v0": ({"channel": "perfect"}, CONTROL | {"maze": "D.x/..D", "burn": 1}),
-    "RemoteCartPole-v0": ({"channel": "perfect"}, CONTROL),
+    "RemoteCartPole-v0": ({"channel": "perfect"}, CONTROL | {"sends": "state"}),
     "RemotePendulum-v0": ({"channel": "perfect"}, CONTROL | {"g": 5}),
     "RemoteLQG-v0": ({"channel": "perfect"}, CONTROL | dict.fromkeys(("a", "b", "q", "r", "sigma", "bound"), 2)),
     "MarkovTracking-v0": (

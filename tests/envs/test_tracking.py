@@ -14,8 +14,8 @@ INCORRECT = {"states": 8, "channel": "packet(0.2)", "order": "send-first", "cost
 
 
 def covers(estimate, value):
-    """Within 3.3 standard errors, so that this many checks can all hold by chance."""
-    return abs(estimate["mean"] - value) <= 1.7 * (estimate["high"] - estimate["mean"]) + 2e-5 * abs(value)
+    """Within 4 standard errors, so that some 300 such checks all hold with a chance of 98%."""
+    return abs(estimate["mean"] - value) <= 4 / 1.96 * (estimate["high"] - estimate["mean"]) + 2e-5 * abs(value)
 
 
 def check(game, team, cost, rate=None, exact=True, episodes=1024):

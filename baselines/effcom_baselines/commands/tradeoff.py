@@ -7,7 +7,6 @@ from typing import Any
 import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 import effcom
 from effcom import checks, specs
@@ -44,19 +43,16 @@ def _teams(task: Any, rates: list[float]) -> dict[str, list[str]]:
 def _draw(game: effcom.Game, cost: str, curves: dict[str, dict[str, Any]]) -> bytes:
     with matplotlib.rc_context({"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}):
         figure = Figure(figsize=(8, 4.6), layout="constrained")
-        axes, costs = figure.subplots(), []
+        axes = figure.subplots()
         for index, (name, scores) in enumerate(curves.items()):
             points = sorted((s["metrics"]["send_rate"]["mean"], *s["metrics"][cost].values()) for s in scores.values())
             rate, mean, low, high = np.transpose(points)
             style = _MARKERS[index % len(_MARKERS)] if len(scores) == 1 else ".--" if name == "separate" else ".-"
             colour = _COLOURS[index % len(_COLOURS)]
             axes.errorbar(rate, mean, [mean - low, high - mean], fmt=style, color=colour, label=name, linewidth=1.3)
-            costs += mean.tolist()
-        if min(costs) > 0 and max(costs) > 10 * min(costs):
-            axes.set_yscale("log")
-            axes.yaxis.set(major_formatter=StrMethodFormatter("{x:g}"), minor_formatter=NullFormatter())
-            axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-        axes.set(xlabel="send rate", ylabel=f"mean {cost}", title=f"{game.id} over {game.channel}, with 95% intervals")
+        # The axes stay linear: only then is a straight line between two teams what a mixture of them achieves.
+        axes.set(xlabel="send rate", ylabel=f"mean {cost}, with 95% intervals")
+        figure.suptitle(f"{game.id} over {game.channel}", wrap=True)
         axes.grid(alpha=0.25)
         figure.legend(loc="outside right center", frameon=False)
         figure.savefig(picture := io.BytesIO(), format="png", dpi=130)

@@ -21,7 +21,7 @@ def _exit_time_fit() -> np.ndarray:
     staying = (4 / np.pi * signs / odd * np.exp(-((odd * np.pi) ** 2) * times / 8)).sum(0)
     normals = np.where(left < 0.5, special.ndtri(left), -special.ndtri(staying))
     nodes = np.cos(np.linspace(0, np.pi, 400))
-    return np.polyfit(nodes, np.interp(_REACH * nodes, normals, np.log(times)), 13)
+    return np.polyfit(nodes, np.interp(_REACH * nodes, normals, np.log(times)), 17)
 
 
 def exit_time(normal: Array) -> Array:
