@@ -62,10 +62,21 @@ def test_optimal_says_where_none_is_known(settings, message):
         effcom.team(effcom.make("MarkovTracking-v0", **settings), "optimal")
 
 
+def filtering_error(p, n, flip):
+    """Of the best causal estimate of a binary chain under a repetition code, from 400,000 slots."""
+    rng, doubt, errors = np.random.default_rng(0), np.full(2000, 0.5), []  # the chance given to the wrong state
+    for _ in range(220):
+        doubt = np.where(rng.random(2000) < p, 1 - doubt, doubt) * (1 - 2 * p) + p
+        odds = doubt / (1 - doubt) * (flip / (1 - flip)) ** (n - 2 * rng.binomial(n, flip, 2000))
+        doubt = odds / (1 + odds)
+        errors.append(np.minimum(doubt, 1 - doubt).mean())
+    return np.mean(errors[20:])
+
+
 def test_symbols_carry_a_chain_as_the_code_allows():
-    game = effcom.make("MarkovTracking-v0", states=2, channel="bsc(3, 0.2)", max_steps=500)
+    game = effcom.make("MarkovTracking-v0", states=2, p=0.1, channel="bsc(3, 0.2)", max_steps=500)
     assert score(game, "separate", "error") == pytest.approx(3 * 0.2**2 * 0.8 + 0.2**3, abs=0.003)
-    assert score(game, "aware", "error") < 0.07
+    assert score(game, "aware", "error") == pytest.approx(filtering_error(0.1, 3, 0.2), abs=0.003)
     with pytest.raises(effcom.Unsupported, match="falls silent"):
         effcom.team(game, "semantics-aware")
 
