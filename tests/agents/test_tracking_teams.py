@@ -103,5 +103,5 @@ def test_a_learner_keeps_the_stated_monitor_and_nears_the_optimum(learner, tmp_p
 
 
 def test_the_monitor_learns_too_when_asked():
-    game = effcom.make("MarkovTracking-v0", monitor="learned", transition=np.roll(np.eye(3), 1, 1), use_cost=5)
-    assert score(game, joint_ppo(game, 300_000), episodes=8) > -20  # it can follow the cycle unaided
+    game = effcom.make("MarkovTracking-v0", monitor="learned", transition=np.roll(np.eye(3), 1, 1), order="send-first")
+    assert score(game, joint_ppo(game, 300_000), "error", 8) < 0.01  # a held sample is always wrong on this cycle

@@ -40,6 +40,8 @@ class Scheme(Settings):
         return np.isin(self.owners, (block, PILOT))
 
     def scaled(self, factor: float) -> "Scheme":
+        if factor == 1:  # digits must stay whole numbers
+            return self
         return self.replace(books=tuple(book * np.float32(factor) for book in self.books))
 
     def digits(self, payload: Array) -> Array:

@@ -105,9 +105,9 @@ def powered(game: Game, policies: Mapping[str, Policy], scheme: Scheme, effort: 
     """Under an average power, the scheme scaled so that this team just keeps to it. Also its held-out return."""
     (sender,) = coded_link(game).senders
     factors, score = validation.within_power(
-        game, lambda by: coded_team(game, policies, scheme.scaled(by[sender]) if by else scheme), effort
+        game, lambda by: coded_team(game, policies, scheme.scaled(by.get(sender, 1))), effort
     )
-    return scheme.scaled(factors[sender]) if factors else scheme, score
+    return scheme.scaled(factors.get(sender, 1)), score
 
 
 def sampled_payloads(game: Game, policies: Mapping[str, Policy], sends: str | None) -> tuple[np.ndarray, np.ndarray]:

@@ -218,7 +218,7 @@ def powered(game: Game, sender: Policy, scheme: Scheme, effort: float) -> tuple[
     factors, score = validation.within_power(
         game, lambda by: coded_team(game, {"controller": sender}, scheme.scaled(by.get("controller", 1))), effort
     )
-    return score, scheme.scaled(factors["controller"]) if factors else scheme
+    return score, scheme.scaled(factors.get("controller", 1))
 
 
 def best_scheme(game: Game, sender: Policy, period: int = 1) -> Scheme:
