@@ -189,7 +189,7 @@ def test_lists_split_outside_brackets():
 
 
 def test_text_in_a_csv_stays_text():
-    assert results._csv([{"=name": "@team", "value": -1.5}]) == b"'=name,value\n'@team,-1.5\n"
+    assert results.as_csv([{"=name": "@team", "value": -1.5}]) == b"'=name,value\n'@team,-1.5\n"
 
 
 def test_tradeoff_writes_a_point_for_each_team(tmp_path, capsys):

@@ -77,5 +77,5 @@ def picture(scene: Scene) -> np.ndarray:
         (290, 378, "sent" if late else "lost", RED),
     ]:
         pen.text((_LEFT + left, top), label, colour, font)
-    pen.text((_LEFT, 378), f"time {times[0]:.6g} to {times[-1]:.6g}", INK, font)
+    pen.text((_LEFT, 378), f"time {round(times[0], 2) + 0:.8g} to {round(times[-1], 2):.8g}", INK, font)
     return np.array(image)
