@@ -11,6 +11,7 @@ from mdps import PICTURED, Drift, Echo
 from sketches import SKETCHES, Typewriter
 
 GAMES = {id: effcom.make(id, max_steps=9) for id in effcom.ids()} | SKETCHES
+GAMES["WienerSampling-v0"] = effcom.make("WienerSampling-v0", max_steps=9, max_wait=1, max_threshold=1)
 GAMES["robot, late and bursty"] = effcom.make(
     "GuidedRobot-v0",
     size=3,

@@ -56,7 +56,7 @@ CASES = {
             "drop": "oldest",
         },
     ),
-    "WienerSampling-v0": ({}, {"max_wait": 2}),
+    "WienerSampling-v0": ({}, {"max_wait": 2, "max_threshold": 1}),
     "SensorScheduling-v0": ({}, {"sources": 3, "success": 1, "weights": (1, 2)}),
 }
 

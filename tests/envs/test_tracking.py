@@ -279,3 +279,12 @@ def test_a_frame_shows_the_history_whenever_it_is_drawn():
 def test_bad_input_is_refused_when_the_game_is_built(id, settings, message):
     with pytest.raises((ValueError, TypeError), match=message):
         effcom.make(id, **settings)
+
+
+@pytest.mark.parametrize(
+    ("id", "settings"),
+    [("WienerSampling-v0", {}), ("AgeQueue-v0", AT_WILL), ("EnergyHarvesting-v0", {"time": "continuous"})],
+)
+def test_a_random_wait_is_short_beside_the_default_episode(id, settings):
+    record = effcom.rollout(effcom.make(id, **settings), "random", 0, 1000, 1)
+    assert np.mean(record.truncated) < 0.005

@@ -32,9 +32,9 @@ def controls(game: Game, power: float | None = None) -> tuple[Seat, int, int, bo
 
 def timed(game: Game, level: Any = 0.0, field: str = "age", **more: float) -> Timed:
     seat, levels = Seat.of(coding.ideal_game(game)), np.atleast_1d(level).astype(np.float32)
-    longest = getattr(game.task, "max_wait", math.inf)
-    if max(levels.max(), more.get("edge", 0)) > longest:
-        raise Unsupported(f"this team would pass max_wait={longest:g}: raise that")
+    for limit, needed in (("max_wait", levels.max()), ("max_threshold", more.get("edge", 0))):
+        if needed > (most := getattr(game.task, limit, math.inf)):
+            raise Unsupported(f"this team would pass {limit}={most:g}: raise that")
     return Timed(seat, field if field in game.layout("controller") else "age", levels, **more)
 
 

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import jax.numpy as jnp
+import numpy as np
 from gymnasium import spaces
 from jax import Array
 
@@ -58,19 +59,24 @@ class WienerSampling(Waiting):
 
     After Sun, Polyanskiy and Uysal. The source gains variance `sigma`^2 in each unit of time. A step starts when a
     sample has been served. The move is (wait, threshold): the sensor waits that long, and then until the source is at
-    least the threshold away from the last sample. Each is at most `max_wait`. It then takes a sample, whose `service`
-    is "exponential", "deterministic", or a list of times that repeats; `service_time` scales each, and 0 is no delay.
-    Crossings are drawn exactly, without time steps. An episode in which samples come at over 1,000 for each unit of
-    time is truncated.
+    least the threshold away from the last sample. They are at most `max_wait` and `max_threshold`. It then takes a
+    sample, whose `service` is "exponential", "deterministic", or a list of times that repeats; `service_time` scales
+    each, and 0 is no delay. Crossings are drawn exactly, without time steps. An episode in which samples come at over
+    1,000 for each unit of time is truncated.
 
     The controller sees the last sample's `age`, and `error`: the source less that sample.
     """
 
     cost: str = setting("squared")
+    max_threshold: float = setting(10.0)  # a unit process takes the default `max_wait` to get this far
+
+    def __post_init__(self) -> None:
+        self.check("max_threshold", checks.real, 1e-6, 1e6)
+        super().__post_init__()
 
     @property
     def control(self) -> spaces.Space:
-        return spaces.Box(0, self.max_wait, (2,))
+        return spaces.Box(0, np.array([self.max_wait, self.max_threshold], np.float32))
 
     @property
     def draws(self) -> Draws:
