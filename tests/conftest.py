@@ -1,8 +1,10 @@
+import itertools
 import os
 import subprocess
 import sys
 import textwrap
 
+import jax
 import pytest
 from hypothesis import settings
 
@@ -10,6 +12,15 @@ os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")
+_FINISHED = itertools.count(1)
+
+
+@pytest.fixture(autouse=True)
+def few_compiled_programs():
+    """Each holds memory maps, of which Linux allows a process 65,530, and the suite compiles thousands."""
+    yield
+    if next(_FINISHED) % 60 == 0:
+        jax.clear_caches()
 
 
 @pytest.fixture

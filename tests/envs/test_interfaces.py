@@ -36,7 +36,7 @@ def trajectory(env, steps=40, seed=0, render=False):
 @pytest.mark.parametrize("role", ["controller", "agent"])
 def test_gymnasiums_checker_with_the_default_partner(id, role, monkeypatch):
     monkeypatch.setattr("effcom.Task.rendering", {"render_modes": ["human", "rgb_array", "ansi"], "render_fps": 1000})
-    check_env(gym.make(id, role=role, max_steps=20).unwrapped)
+    check_env(gym.make(id, role=role).unwrapped)
 
 
 @every_task

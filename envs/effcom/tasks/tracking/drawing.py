@@ -56,7 +56,8 @@ def picture(scene: Scene) -> np.ndarray:
     edges = np.stack([x[:-1], x[1:]], 1).ravel()
 
     def trace(places: np.ndarray, heights: np.ndarray, colour: str, width: int) -> None:
-        pen.line(np.stack([places, heights], 1).ravel().tolist(), colour, width)
+        if len(places):  # none before the first slot
+            pen.line(np.stack([places, heights], 1).ravel().tolist(), colour, width)
 
     heights = _panel(pen, 40, 200, np.stack([source, estimate]))
     trace(edges, heights[1].repeat(2), GOLD, 5)
