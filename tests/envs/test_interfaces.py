@@ -45,7 +45,7 @@ def test_specs_survive_json_even_with_a_channel_object(id):
     env = gym.make(id, channel=channel, max_steps=np.int64(9))
     assert EnvSpec.from_json(env.spec.to_json()).make().unwrapped.game == env.unwrapped.game
     envs = gym.make_vec(id, 2, channel=channel)
-    assert json.loads(envs.spec.to_json())["kwargs"]["channel"] == "packet(loss=0.25)"
+    assert json.loads(envs.spec.to_json())["kwargs"]["channel"] == "packet(loss=0.25, channel=perfect())"
 
 
 @every_task
