@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Mapping
-from typing import Any, Concatenate, ParamSpec
+from typing import Any, Concatenate
 
 from effcom import channels, checks, registry
 from effcom.checks import Unsupported
@@ -18,12 +18,11 @@ from effcom_agents.coding.search import Choices, Design
 from effcom_agents.planning import finite, silence
 
 _RESTARTS = 8
-_Settings = ParamSpec("_Settings")
 
 
-def rung(build: Callable[Concatenate[Game, _Settings], Team]) -> Callable[Concatenate[Game, _Settings], Team]:
+def rung[**Settings](build: Callable[Concatenate[Game, Settings], Team]) -> Callable[Concatenate[Game, Settings], Team]:
     @functools.wraps(build)
-    def explained(game: Game, /, *args: _Settings.args, **settings: _Settings.kwargs) -> Team:
+    def explained(game: Game, /, *args: Settings.args, **settings: Settings.kwargs) -> Team:
         try:
             return build(game, *args, **settings)
         except Unsupported as reason:

@@ -2,9 +2,11 @@
 
 import difflib
 import importlib
+import inspect
 import math
 import numbers
-from collections.abc import Collection, Iterable
+from annotationlib import Format
+from collections.abc import Callable, Collection, Iterable
 from types import ModuleType
 from typing import Any
 
@@ -29,6 +31,11 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> str:
     """The message for a name that does not exist, with the nearest one that does."""
     names = list(known)
     return f"unknown {kind} {name!r}.{nearest(name, names)} Valid: {', '.join(names) or 'none'}"
+
+
+def parameters(function: Callable[..., Any]) -> list[str]:
+    """Annotations are left as text, since they may name what is imported only for a type checker."""
+    return list(inspect.signature(function, annotation_format=Format.STRING).parameters)
 
 
 def keywords(owner: str, given: Iterable[str], known: Collection[str]) -> None:

@@ -161,10 +161,10 @@ class Game(Settings):
         kind = f"symbols below {max(symbols.radices(action))}" if symbols.is_finite(action) else "reals"
         return f"{', '.join(fields)} -> {kind}, shape {symbols.shape(action)}"
 
-    def with_channel(self, channel: Any) -> "Game":
+    def with_channel(self, channel: Any) -> Game:
         return self.replace(channel=channel)
 
-    def fed(self, rows: Array | None) -> "Game":
+    def fed(self, rows: Array | None) -> Game:
         """This game with `finish` and `start` decided by the two rows that a host world wrote."""
         if rows is None:
             return self
@@ -177,7 +177,7 @@ class Game(Settings):
             raise checks.Unsupported(f"the world of {self.id} moves outside JAX: use start_in and finish_with")
         return self.task.outcome(self.rows[row])
 
-    def muted(self) -> "Game":
+    def muted(self) -> Game:
         """This game with every channel dead."""
         return self.with_channel({name: channel.dead() for name, channel in self.channels.items()})
 
@@ -342,12 +342,12 @@ class Game(Settings):
 
     # Interfaces
 
-    def gym(self, role: str | None = None, partner: Any = None, **options: Any) -> "GymEnv":
+    def gym(self, role: str | None = None, partner: Any = None, **options: Any) -> GymEnv:
         from effcom.interfaces.gym_env import GymEnv
 
         return GymEnv(self, role=role, partner=partner, **options)
 
-    def gym_vec(self, num_envs: int, role: str | None = None, partner: Any = None, **options: Any) -> "GymVectorEnv":
+    def gym_vec(self, num_envs: int, role: str | None = None, partner: Any = None, **options: Any) -> GymVectorEnv:
         from effcom.interfaces.gym_vector import GymVectorEnv
 
         return GymVectorEnv(self, num_envs=num_envs, role=role, partner=partner, **options)
@@ -356,12 +356,12 @@ class Game(Settings):
         vec_env: Any = load_env_creator("effcom_agents.sb3:GameVecEnv")
         return vec_env(self, num_envs, role=role, partner=partner, **options)
 
-    def aec(self, **options: Any) -> "AECGame":
+    def aec(self, **options: Any) -> AECGame:
         from effcom.interfaces.pettingzoo_envs import AECGame
 
         return AECGame(self, **options)
 
-    def parallel(self, **options: Any) -> "ParallelGame":
+    def parallel(self, **options: Any) -> ParallelGame:
         from effcom.interfaces.pettingzoo_envs import ParallelGame
 
         return ParallelGame(self, **options)

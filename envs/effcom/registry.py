@@ -2,7 +2,6 @@
 
 import functools
 import importlib
-import inspect
 import os
 from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
@@ -147,7 +146,7 @@ def team_builder(game: Game, name: str) -> tuple[Callable[..., Team], specs.Spec
     """The builder for a string such as "tuned(restarts=4)", without running it."""
     spec = specs.parse(name)
     builder = load(game.task.teams.get(spec.name) or TEAMS[checks.choice("team", spec.name, TEAMS)])
-    checks.keywords(spec.name, spec.settings, list(inspect.signature(builder).parameters)[1:])
+    checks.keywords(spec.name, spec.settings, checks.parameters(builder)[1:])
     return builder, spec
 
 

@@ -22,11 +22,11 @@ class Shot(NamedTuple):
     history: Any
 
     @staticmethod
-    def first(game: Game, state: State) -> "Shot":
+    def first(game: Game, state: State) -> Shot:
         charted = len(game.task.charted(state.world, state.world))
         return Shot(state.world, state, jnp.zeros((HISTORY, 3 + charted), jnp.float32) if charted else None)
 
-    def next(self, game: Game, state: State, slot: Slot) -> "Shot":
+    def next(self, game: Game, state: State, slot: Slot) -> Shot:
         if self.history is None:
             return Shot(self.state.world, state, None)
         report = next(iter(state.reports.values()))

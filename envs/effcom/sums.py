@@ -11,10 +11,10 @@ class Sum(NamedTuple):
     excess: Array
 
     @staticmethod
-    def zero() -> "Sum":
+    def zero() -> Sum:
         return Sum(jnp.float32(0), jnp.float32(0))
 
-    def add(self, term: Any) -> "Sum":
+    def add(self, term: Any) -> Sum:
         corrected = term - self.excess
         value = self.value + corrected
         return Sum(value, (value - self.value) - corrected)

@@ -35,13 +35,13 @@ class Tally(NamedTuple):
     weights: dict[str, Sum]  # tapered time under "long-run", and tapered counts under the name of each peak
 
     @staticmethod
-    def zero(game: Game) -> "Tally":
+    def zero(game: Game) -> Tally:
         kinds = game.task.metrics
         weighed = [name if kind == "peak" else kind for name, kind in kinds.items() if kind in _TAPERED]
         zero = Sum.zero()
         return Tally(zero, zero, zero, dict.fromkeys(kinds, zero), dict.fromkeys(weighed, zero))
 
-    def add(self, game: Game, state: State, slot: Slot) -> "Tally":
+    def add(self, game: Game, state: State, slot: Slot) -> Tally:
         """`state` is the one after the slot."""
         weight = taper(jnp.maximum(state.time - slot.duration, 0), game.task.horizon)
         factors = {"average": slot.duration} | dict.fromkeys(_TAPERED, weight)

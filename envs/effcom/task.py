@@ -124,11 +124,11 @@ class Task(Settings):
     drawing: ClassVar[Mapping[str, str]] = {}
 
     @classmethod
-    def variant(cls, settings: Mapping[str, Any]) -> "type[Task]":
+    def variant(cls, settings: Mapping[str, Any]) -> type[Task]:
         """The class that takes these settings, where one id has several."""
         return cls
 
-    def bind(self, traits: frozenset[str]) -> "Task":
+    def bind(self, traits: frozenset[str]) -> Task:
         """This task for channels with these traits, if its spaces depend on them."""
         return self
 

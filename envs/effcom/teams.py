@@ -153,7 +153,7 @@ class Team(Mapping[str, Policy]):
         return (self._policies,), None
 
     @classmethod
-    def tree_unflatten(cls, _: None, children: tuple[Any]) -> "Team":
+    def tree_unflatten(cls, _: None, children: tuple[Any]) -> Team:
         team = Team({})
         (team._policies,) = children
         return team

@@ -233,6 +233,6 @@ PIECES = [
 def test_any_text_gives_a_channel_or_a_plain_error(text):
     try:
         channel = channels.parse(text)
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         return
     assert channels.parse(repr(channel)) == channel

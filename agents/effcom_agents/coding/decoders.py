@@ -20,14 +20,14 @@ class Ties(Settings):
     counts: np.ndarray = traced()  # [situations]
 
     @staticmethod
-    def of(best: np.ndarray) -> "Ties":
+    def of(best: np.ndarray) -> Ties:
         """From bool[situations, options]."""
         counts = best.sum(1, dtype=np.int32)
         options = np.argsort(~best, axis=1, kind="stable")[:, : counts.max()]
         return Ties(options.astype(np.min_scalar_type(best.shape[1])), counts)
 
     @staticmethod
-    def sure(options: np.ndarray) -> "Ties":
+    def sure(options: np.ndarray) -> Ties:
         return Ties(options.astype(np.int32)[:, None], np.ones(len(options), np.int32))
 
     @property
@@ -102,7 +102,7 @@ class OutputTable(Decision):
     bits: bool = False  # the output is the letters themselves, so they need no matching
 
     @staticmethod
-    def of(letters: Letters, ties: Ties) -> "OutputTable":
+    def of(letters: Letters, ties: Ties) -> OutputTable:
         return OutputTable(letters.shown.astype(np.float32), ties, letters.shown.ravel().tolist() == [0, 1])
 
     @property

@@ -33,13 +33,13 @@ class Scheme(Settings):
     on_loss: str = "guess"
 
     @staticmethod
-    def of_words(channel: Channel, words: np.ndarray) -> "Scheme":
+    def of_words(channel: Channel, words: np.ndarray) -> Scheme:
         return Scheme((words.reshape(len(words), -1),), blocks=((len(words),),), owners=(0,) * channel.uses)
 
     def uses_of(self, block: int) -> np.ndarray:
         return np.isin(self.owners, (block, PILOT))
 
-    def scaled(self, factor: float) -> "Scheme":
+    def scaled(self, factor: float) -> Scheme:
         if factor == 1:  # digits must stay whole numbers
             return self
         return self.replace(books=tuple(book * np.float32(factor) for book in self.books))

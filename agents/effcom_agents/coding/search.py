@@ -43,7 +43,7 @@ class Choices(NamedTuple):
     on_loss: str | None = None
     period: int | None = None
 
-    def checked(self) -> "Choices":
+    def checked(self) -> Choices:
         options = {"sends": ("action", "state"), "quantiser": quantisers.KINDS, "code": codebooks.CODES}
         for name, valid in (options | {"on_loss": schemes.ON_LOSS}).items():
             if getattr(self, name) is not None:

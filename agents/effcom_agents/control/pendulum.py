@@ -54,7 +54,7 @@ def _plan(g: float) -> np.ndarray:
     for _ in range(_SWEEPS):
         values = np.min([cost + moves @ values for cost, moves in models], axis=0)
     torques = np.linspace(-MAX_TORQUE, MAX_TORQUE, _PLAYED, dtype=np.float32)
-    return torques[np.argmin([cost + moves @ values for cost, moves in map(model, torques)], axis=0)]
+    return torques[np.argmin([cost + moves @ values for cost, moves in map(model, torques.tolist())], axis=0)]
 
 
 def swing_up(task: RemotePendulum) -> Team:

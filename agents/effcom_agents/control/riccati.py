@@ -33,7 +33,7 @@ class Plant(NamedTuple):
     bound: float
 
     @staticmethod
-    def of(task: RemoteLQG) -> "Plant":
+    def of(task: RemoteLQG) -> Plant:
         a, b, q, sigma = (full(value, task.states) for value in (task.a, task.b, task.q, task.sigma))
         return Plant(a, b, q, full(task.r, task.controls), sigma @ sigma.T, task.bound)
 

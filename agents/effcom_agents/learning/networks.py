@@ -70,7 +70,7 @@ class Head(Settings):
     shape: tuple[int, ...]
 
     @staticmethod
-    def of(space: spaces.Space) -> "Head":
+    def of(space: spaces.Space) -> Head:
         if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
             return Head("symbols", symbols.radices(space), symbols.shape(space))
         kind = "bits" if isinstance(space, spaces.MultiBinary) else "reals"

@@ -35,7 +35,7 @@ class LearnedTeam(Team):
         )
         super().__init__(policies, note, {agent: game.signature(agent) for agent in policies})
 
-    def acting(self, greedy: bool | None) -> "LearnedTeam":
+    def acting(self, greedy: bool | None) -> LearnedTeam:
         """This team taking its likeliest actions, or sampling them. None picks the better on held-out episodes.
 
         Under an average power, a sender that would overspend is scaled down.
@@ -45,11 +45,11 @@ class LearnedTeam(Team):
         metered = any("average-power" in channel.traits for channel in self.game.channels.values())
         return self._tried(greedy)[1] if metered else self._variant(greedy, {})
 
-    def _tried(self, greedy: bool) -> tuple[float, "LearnedTeam"]:
+    def _tried(self, greedy: bool) -> tuple[float, LearnedTeam]:
         factors, score = validation.within_power(self.game, lambda by: self._variant(greedy, by), _EFFORT, fill=False)
         return score, self._variant(greedy, factors)
 
-    def _variant(self, greedy: bool, factors: Mapping[str, float]) -> "LearnedTeam":
+    def _variant(self, greedy: bool, factors: Mapping[str, float]) -> LearnedTeam:
         networks, scheme = (
             {agent: network.replace(greedy=greedy) for agent, network in self.networks.items()},
             self.scheme,

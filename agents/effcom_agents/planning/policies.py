@@ -63,7 +63,7 @@ class Contexts(Settings):
     views: np.ndarray = traced()  # f32[contexts, width]
 
     @staticmethod
-    def of(task: Task) -> "Contexts":
+    def of(task: Task) -> Contexts:
         return Contexts(in_chunks(functools.partial(mover_view, task), 2**10)(tabulate(task).witnesses))
 
     def number(self, observation: Array) -> Array:

@@ -1,6 +1,5 @@
 """SB3's PPO for a whole team. The channel stays in the environment, between one agent's step and the next."""
 
-import inspect
 from typing import Any
 
 import jax
@@ -19,7 +18,7 @@ from effcom_agents.learning.teams import LearnedTeam
 from effcom_agents.sb3.policy import TeamPolicy
 from effcom_agents.sb3.vec_envs import JointVecEnv, learners
 
-_PPO_KEYWORDS = [name for name in inspect.signature(PPO).parameters if name != "policy_kwargs"]
+_PPO_KEYWORDS = [name for name in checks.parameters(PPO) if name != "policy_kwargs"]
 
 
 def default_settings(game: Game) -> dict[str, Any]:

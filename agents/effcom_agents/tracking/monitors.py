@@ -25,7 +25,7 @@ class Monitor(Policy):
     deaf: bool = False
 
     @staticmethod
-    def of(game: Game, deaf: bool = False) -> "Monitor":
+    def of(game: Game, deaf: bool = False) -> Monitor:
         return Monitor(game.task, Seat.of(game, "agent"), deaf)
 
     @property

@@ -27,7 +27,7 @@ class Seat(NamedTuple):
     layout: ActionLayout
 
     @staticmethod
-    def of(game: Game, agent: str = "controller") -> "Seat":
+    def of(game: Game, agent: str = "controller") -> Seat:
         return Seat(
             tuple((name, at.start, at.stop) for name, at in game.layout(agent).items()), game.action_layout(agent)
         )

@@ -107,7 +107,7 @@ class Channel(Settings):
         """False while the channel waits for a payload to give it its spaces."""
         return True
 
-    def bind(self, payload: spaces.Space, power: str) -> "Channel":
+    def bind(self, payload: spaces.Space, power: str) -> Channel:
         """This channel as a task uses it, given the task's payload and its default power rule."""
         return self
 
@@ -149,7 +149,7 @@ class Channel(Settings):
         """The law of one use, where inputs and outputs are finite. With memory, its long-run average."""
         return None
 
-    def single_use(self) -> "Channel | None":
+    def single_use(self) -> Channel | None:
         """Optional, for speed: a channel with `n=1` that does to each scaled symbol what this does to all."""
         return None
 
@@ -157,7 +157,7 @@ class Channel(Settings):
         """The factor by which the whole message is scaled before it is sent, if there is one."""
         return None
 
-    def dead(self) -> "Channel":
+    def dead(self) -> Channel:
         """The same spaces and noise, with the input ignored."""
         from effcom.channels.wrapping import Dead
 
@@ -168,7 +168,7 @@ class Channel(Settings):
         inner = [value.all_setting_names() for value in self.settings().values() if isinstance(value, Channel)]
         return list(dict.fromkeys(itertools.chain(self.settings(), *inner)))
 
-    def with_setting(self, name: str, value: Any) -> "Channel":
+    def with_setting(self, name: str, value: Any) -> Channel:
         """This channel with a setting changed, wherever it occurs in it or in those inside it."""
         checks.choice("setting", name, self.all_setting_names())
         changes = {

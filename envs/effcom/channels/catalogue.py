@@ -1,15 +1,14 @@
 """Channels by name, and from the strings that are their reprs."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 from effcom import checks, specs
 from effcom.channels.base import Channel
 
 KINDS: dict[str, type[Channel]] = {}
-_Kind = TypeVar("_Kind", bound=type[Channel])
 
 
-def register(kind: _Kind) -> _Kind:
+def register[Kind: type[Channel]](kind: Kind) -> Kind:
     """Make a channel class known to `parse`, under its `name`."""
     if KINDS.setdefault(kind.name, kind) is not kind:
         raise ValueError(f"a channel named {kind.name!r} is already registered")

@@ -20,7 +20,7 @@ class Ranged(Wrapper):
     channel: Channel = traced()  # at the midpoint of each range
 
     @staticmethod
-    def of(kind: type[Channel], settings: dict[str, Any], names: list[str]) -> "Ranged":
+    def of(kind: type[Channel], settings: dict[str, Any], names: list[str]) -> Ranged:
         for name in names:
             if len(settings[name]) != 2 or any(isinstance(end, tuple | list) for end in settings[name]):
                 raise ValueError(f"{name} must be a number or a range (low, high), got {settings[name]!r}")

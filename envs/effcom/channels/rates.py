@@ -16,7 +16,7 @@ class SnrLaw(NamedTuple):
     chances: np.ndarray
 
     @staticmethod
-    def constant(snr: float) -> "SnrLaw":
+    def constant(snr: float) -> SnrLaw:
         return SnrLaw(np.array([snr]), np.ones(1))
 
 

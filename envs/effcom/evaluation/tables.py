@@ -161,7 +161,7 @@ class WordLaw(NamedTuple):
     uses: int
 
     @staticmethod
-    def of(channel: Channel) -> "WordLaw":
+    def of(channel: Channel) -> WordLaw:
         letters = channel.letters()
         if letters is None:
             raise Unsupported(f"{channel} does not have finitely many inputs and outputs")

@@ -63,7 +63,7 @@ class Seats(Settings):
     def observe(self, seated: Seated) -> Array:
         return jnp.concatenate([self.game.observe(seated.play.state, role) for role in self.roles])
 
-    def given(self, floats: Array, rows: Array | None) -> "Seats":
+    def given(self, floats: Array, rows: Array | None) -> Seats:
         """With these numbers, in the order of `packing.floats_of`, and a host's rows."""
         seats = packing.with_floats(self, floats)
         return seats.replace(game=seats.game.fed(rows)) if self.game.task.host else seats

@@ -28,7 +28,7 @@ class Maze(NamedTuple):
 
     @staticmethod
     @functools.lru_cache(maxsize=16)
-    def of(rows: tuple[str, ...]) -> "Maze":
+    def of(rows: tuple[str, ...]) -> Maze:
         grid = np.pad(np.array(list(map(list, rows))), 1, constant_values=WALL)
         free = np.isin(grid, (FLOOR, DOOR))
         cells, numbers = np.argwhere(free), free.cumsum(dtype=np.int32).reshape(grid.shape) - 1

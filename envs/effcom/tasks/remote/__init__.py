@@ -102,7 +102,7 @@ def _open(source: Source, mdp: Any, settings: Mapping[str, Any]) -> Any:
     except TypeError as error:
         if "unexpected keyword" in str(error):
             maker = registry.load(gymnasium.spec(mdp.rpartition(":")[2]).entry_point) if isinstance(mdp, str) else mdp
-            _check_keywords(str(mdp), settings, [*inspect.signature(maker).parameters, *known])
+            _check_keywords(str(mdp), settings, [*checks.parameters(maker), *known])
         raise
 
 

@@ -82,7 +82,7 @@ class Observed(Remote):
         super().__post_init__()
         try:
             kinds = dict(self.track)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise ValueError(f'track maps keys of info to "total", "average" or "final", got {self.track!r}') from None
         vars(self)["track"] = tuple(
             (name, checks.choice("kind of metric", kind, ("total", "average", "final"))) for name, kind in kinds.items()

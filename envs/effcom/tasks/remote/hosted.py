@@ -42,7 +42,7 @@ class HostedEnv(Observed, HostTask):
     def command(self, moves: Mapping[str, Array]) -> Array:
         return self.source.actions.command(moves["agent"])
 
-    def open(self, render_mode: str | None) -> "GymHost":
+    def open(self, render_mode: str | None) -> GymHost:
         return GymHost(self, render_mode)
 
 

@@ -16,7 +16,7 @@ def table(name: str, value: Any, high: float = 1e12) -> np.ndarray:
     """A read-only f64[rows, columns] of numbers from 0 to `high`."""
     try:
         array = np.array(value, float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         array = np.zeros(0)
     if array.ndim != 2 or not 1 <= min(array.shape) <= max(array.shape) <= MAX_STATES:
         raise ValueError(

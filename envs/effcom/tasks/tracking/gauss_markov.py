@@ -70,7 +70,7 @@ class GaussMarkovTracking(RealTracking):
         noise = self.measurement_noise**2 * np.eye(self.size)
         try:
             prior = linalg.solve_discrete_are(a.T, np.eye(self.size), sigma @ sigma.T, noise)
-        except (np.linalg.LinAlgError, ValueError):
+        except np.linalg.LinAlgError, ValueError:
             raise ValueError("this source has no steady-state Kalman filter: let sigma drive every mode") from None
         gain = prior @ np.linalg.inv(prior + noise)
         return gain, gain @ prior
