@@ -11,6 +11,8 @@ from jax.extend.core import get_opaque_trace_state
 
 # The widest vectors that the CPU has. XLA stops at 256 bits unless it is asked.
 WIDE_VECTORS = {"xla_cpu_prefer_vector_width": 512}
+# A long loop of `together` whose length this does not divide can lose its vectors when threads share it.
+VECTOR = 64
 
 
 def unfused(compute: Callable[[], Array], unknown: Array) -> Array:
@@ -22,6 +24,18 @@ def unfused(compute: Callable[[], Array], unknown: Array) -> Array:
     compute = jax.jit(compute)
     result = jax.eval_shape(compute)
     return lax.cond(unknown | 1 > 0, compute, lambda: jnp.zeros(result.shape, result.dtype))
+
+
+def together(arrays: list[Array]) -> list[Array]:
+    """The same arrays, of one shape, from one loop. XLA would give each a loop, and repeat in it what they share.
+
+    Only a reduction may have several outputs, so each array is summed with zeros.
+    """
+    if len(arrays) == 1:
+        return arrays
+    padded = [jnp.stack([array, jnp.zeros_like(array)]) for array in arrays]
+    zeros = [jnp.zeros((), array.dtype) for array in arrays]
+    return lax.reduce(padded, zeros, lambda left, right: jax.tree.map(lax.add, left, right), (0,))
 
 
 def sum_of_squares(values: Array) -> Array:

@@ -1,13 +1,13 @@
 """All randomness of a game, as a pure function of seed, episode, slot and stream.
 
-Each variate is one Philox4x32-10 block (Salmon et al., 2011) keyed by the lane's 64-bit seed, with
-(slot, episode, stream, index) as its counter. Nothing is consumed, so no draw can shift another.
+Four variates come from one Philox4x32-10 block (Salmon et al., 2011) keyed by the lane's 64-bit seed, with
+(slot, episode, stream, block) as its counter. Nothing is consumed, so no draw can shift another.
 """
 
 import enum
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -16,11 +16,12 @@ import numpy as np
 from jax import Array, lax
 
 from effcom import checks
-from effcom.compiling import unfused
+from effcom.compiling import together, unfused
 
 U32 = np.uint32
+type Shape = Callable[[Sequence[Array]], list[Array]]  # from the words of a block to its variates
 _NORMAL_OFFSET = 2**31  # normals count their index from here, clear of the uniforms
-_FEW = 512  # variates up to which a rolled loop is as fast, and much quicker to compile
+_FEW = 512  # blocks up to which a rolled loop is as fast, and much quicker to compile
 
 
 class Draws(NamedTuple):
@@ -101,42 +102,53 @@ def philox(key: tuple[Any, ...], counter: tuple[Any, ...], rolled: bool = False)
     return words[2:]
 
 
-def to_uniform(words: tuple[Array, ...]) -> Array:
+def to_uniforms(words: Sequence[Array]) -> list[Array]:
     # Floats are dense near zero, so `uniform < p` resolves p to 2**-32.
-    return jnp.minimum((words[0].astype(jnp.float32) + 0.5) * 2.0**-32, 1 - 2.0**-24)
+    return [jnp.minimum((word.astype(jnp.float32) + 0.5) * 2.0**-32, 1 - 2.0**-24) for word in words]
 
 
-def to_normal(words: tuple[Array, ...]) -> Array:
-    """Box-Muller, exact out to 6.7 standard deviations."""
-    angle = lax.bitcast_convert_type(words[1], jnp.int32).astype(jnp.float32) * (math.pi * 2.0**-32)
-    # XLA does not vectorise sin on CPUs. On a half turn this Taylor series is as exact as float32.
+def to_normals(words: Sequence[Array]) -> list[Array]:
+    """Box-Muller on each pair of words, exact out to 6.7 standard deviations."""
+    normals = []
+    for uniform, word in zip(to_uniforms(words[::2]), words[1::2], strict=True):
+        radius = jnp.sqrt(-2 * jnp.log(uniform))
+        # The word's leading bits pick an angle on a half turn, and its last bit picks the half.
+        angle = lax.bitcast_convert_type(word, jnp.int32).astype(jnp.float32) * (math.pi * 2.0**-32)
+        normals += [radius * _taylor(angle, 11) * angle, jnp.where(word & 1, -radius, radius) * _taylor(angle, 12)]
+    return normals
+
+
+def _taylor(angle: Array, degree: int) -> Array:
+    """cos, or sin / angle for an odd degree: as exact as float32 on a half turn. XLA vectorises neither on CPUs."""
     series = jnp.zeros_like(angle)
-    for power in range(11, 0, -2):
-        series = series * angle * angle + (-1) ** (power // 2) / math.factorial(power)
-    return jnp.sqrt(-2 * jnp.log(to_uniform(words))) * series * angle
+    for power in range(degree, -1, -2):
+        series = series * (angle * angle) + (-1) ** (power // 2) / math.factorial(power)
+    return series
 
 
 def draw(seed: Array, episode: Array, slot: Array, stream: int, draws: Draws) -> Noise:
     """One lane's noise. Under `vmap` all lanes are drawn together, in the form that is fast on CPUs."""
     lane = [jnp.asarray(word, U32)[None] for word in (seed[0], seed[1], slot, episode)]
 
-    def variates(count: int, offset: int, shape: Callable[[tuple[Array, ...]], Array]) -> Array:
+    def variates(count: int, offset: int, shape: Shape) -> Array:
         return _drawer(stream, count, offset, shape)(*lane)[:, 0] if count else jnp.zeros(0, jnp.float32)
 
-    return Noise(variates(draws.uniform, 0, to_uniform), variates(draws.normal, _NORMAL_OFFSET, to_normal))
+    return Noise(variates(draws.uniform, 0, to_uniforms), variates(draws.normal, _NORMAL_OFFSET, to_normals))
 
 
 @functools.cache
-def _drawer(stream: int, count: int, offset: int, shape: Callable[..., Array]) -> Callable[..., Array]:
+def _drawer(stream: int, count: int, offset: int, shape: Shape) -> Callable[..., Array]:
     """A function from four u32[lanes] to f32[count, lanes]. Lanes come last so that they fill vectors."""
 
     @jax.custom_batching.custom_vmap
     def drawer(k0: Array, k1: Array, slot: Array, episode: Array) -> Array:
-        index = U32(offset) + lax.broadcasted_iota(U32, (count, 1), 0)
-        rolled = count * k0.size <= _FEW
+        blocks = U32(offset) + lax.broadcasted_iota(U32, (math.ceil(count / 4), 1), 0)
+        rolled = blocks.size * k0.size <= _FEW
 
         def variates() -> Array:
-            return shape(philox((k0[None], k1[None]), (slot[None], episode[None], stream, index), rolled))
+            words = philox((k0[None], k1[None]), (slot[None], episode[None], stream, blocks), rolled)
+            parts = shape(words)[:count]
+            return jnp.stack(parts if rolled else together(parts), 1).reshape(-1, k0.size)[:count]
 
         return variates() if rolled else unfused(variates, k0[0])
 

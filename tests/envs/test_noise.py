@@ -37,14 +37,29 @@ def test_variates_follow_their_laws_and_are_independent():
 
 
 def test_normals_match_box_muller_in_float64():
-    words = np.random.default_rng(0).integers(2**32, size=(2, 10_000), dtype=np.uint32)
-    radius = np.sqrt(-2 * np.log((words[0] + 0.5) / 2**32))
-    expected = radius * np.sin(np.pi * words[1].view(np.int32) / 2**32)
-    np.testing.assert_allclose(noise.to_normal(tuple(map(jnp.asarray, words))), expected, atol=1e-5)
+    words = np.random.default_rng(0).integers(2**32, size=(4, 10_000), dtype=np.uint32)
+    radii = np.sqrt(-2 * np.log((words[::2] + 0.5) / 2**32))
+    angles = np.pi * words[1::2].view(np.int32) / 2**32
+    angles = np.where(words[1::2] & 1, np.pi - angles, angles)
+    expected = np.stack([radii * np.sin(angles), radii * np.cos(angles)], 1).reshape(4, -1)
+    np.testing.assert_allclose(noise.to_normals(list(map(jnp.asarray, words))), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("kind", noise.Noise._fields)
+def test_the_variates_of_one_block_are_independent(kind):
+    drawn = np.asarray(getattr(noise.draw(noise.seed_words(0), 0, 0, 0, Draws(2**21, 2**21)), kind))
+    eighths = (8 * (drawn if kind == "uniform" else stats.norm.cdf(drawn))).astype(int).clip(max=7).reshape(-1, 4)
+    assert stats.chisquare(np.bincount(eighths @ 8 ** np.arange(4), minlength=8**4)).pvalue > 1e-3
+
+
+def test_a_longer_draw_begins_with_the_shorter():
+    short, long = (noise.draw(noise.seed_words(0), 0, 0, 0, Draws(count, count)) for count in (7, 5000))
+    np.testing.assert_array_equal(short.uniform, long.uniform[:7])
+    np.testing.assert_allclose(short.normal, long.normal[:7], atol=1e-6)
 
 
 def test_uniforms_never_reach_the_ends_and_resolve_small_chances():
-    ends = np.asarray(noise.to_uniform((jnp.array([0, 42, 43, 2**32 - 1], jnp.uint32),)))
+    ends = np.asarray(noise.to_uniforms([jnp.array([0, 42, 43, 2**32 - 1], jnp.uint32)])[0])
     assert 0 < ends[0] < ends[1] < 1e-8 < ends[2] < ends[3] < 1
 
 

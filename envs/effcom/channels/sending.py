@@ -15,10 +15,9 @@ from effcom.channels.base import Channel, Reception, Signal, widened
 from effcom.channels.catalogue import parse
 from effcom.channels.noiseless import Perfect
 from effcom.channels.wrapping import joined
-from effcom.compiling import unfused, wide_jit
+from effcom.compiling import VECTOR, together, unfused, wide_jit
 from effcom.noise import U32, Draws, Noise
 
-_LONG_WORD = 32
 _CHUNK = 2**19  # numbers in the messages that are sent together
 
 
@@ -104,18 +103,45 @@ def _check_values(channel: Channel, space: spaces.Space, messages: np.ndarray) -
 
 @wide_jit()
 def _send(channel: Channel, key: Array, messages: Array) -> Array:
-    words = noise.as_seed(key)
-    single = channel.single_use()
-    if single is None or not messages.size:
-        return _send_each(channel, words, messages)
-    # One long loop over symbols fills vectors better than many short ones over words.
+    words, single, shape = noise.as_seed(key), channel.single_use(), symbols.shape(channel.input_space)
+    one = shape if "multiple-access" not in channel.traits else messages.shape[-len(shape) - 1 :]
+    batch = messages.shape[: messages.ndim - len(one)]
+    rows = math.prod(batch)
+    _check_size(rows, joined(channel.start_draws, channel.draws))
+
+    if single is not None and rows:
+        return _send_symbols(channel, single, words, messages)
+
+    def send_rows(some: Array, first: Any) -> Array:
+        start = _table(words, 0, len(some), channel.start_draws, first)
+        return _heard(channel, some, start, _table(words, 1, len(some), channel.draws, first))
+
+    heard = _in_chunks(send_rows, messages.reshape(rows, *one), words[0])
+    return heard.reshape(*batch, heard.shape[-1])
+
+
+def _send_symbols(channel: Channel, single: Channel, words: Array, messages: Array) -> Array:
+    """One long loop over symbols fills vectors better than many short ones over words."""
     scales = jax.vmap(channel.scale)(messages.reshape(-1, channel.uses))
 
-    def by_symbol() -> Array:
-        flat = messages.ravel()
+    def send_run(first: int, size: int, word: int) -> Array:
+        """Runs with one `first` lie end to end, and each takes its own word of the same blocks."""
+
+        def variates(kind: int, count: int, shape: noise.Shape) -> Array:
+            row, column = (lax.broadcasted_iota(U32, (size, count), axis) for axis in (0, 1))
+            return _blocks(words, kind, (first + row) * U32(count) + column, shape)[word]
+
+        start = first + word * size
+        run = messages.ravel()[start : start + size]
         if scales is not None:
-            flat = flat * scales.at[lax.iota(U32, flat.size) // channel.uses].get(mode="promise_in_bounds")
-        return _send_each(single, words, flat[:, None])
+            run = run * scales.at[(start + lax.iota(U32, size)) // channel.uses].get(mode="promise_in_bounds")
+        return _heard(single, run[:, None], _noise(0, single.start_draws, variates), _noise(1, single.draws, variates))
+
+    def by_symbol() -> Array:
+        # Joining the runs is another pass, which for reals costs more than the blocks that it saves.
+        size = messages.size // (4 * VECTOR) * VECTOR if symbols.is_finite(channel.input_space) else 0
+        shared = together([send_run(0, size, word)[:, 0] for word in range(4)]) if size else []
+        return jnp.concatenate([*shared, send_run(4 * size, messages.size - 4 * size, 0)[:, 0]])
 
     return unfused(by_symbol, words[0]).reshape(messages.shape)
 
@@ -125,57 +151,53 @@ def _check_size(rows: int, draws: Draws) -> None:
         raise ValueError(f"one call may draw under 2**32 variates, and this needs {rows * max(draws):,}")
 
 
+def _blocks(words: Array, kind: int, numbers: Array, shape: noise.Shape) -> list[Array]:
+    return shape(noise.philox((words[0], words[1]), (0, 0, kind, numbers)))
+
+
+def _noise(stream: int, draws: Draws, variates: Callable[[int, int, noise.Shape], Array]) -> Noise:
+    uniform = variates(2 * stream, draws.uniform, noise.to_uniforms)
+    return Noise(uniform, variates(2 * stream + 1, draws.normal, noise.to_normals))
+
+
 def _table(words: Array, stream: int, rows: int, draws: Draws, first: Any = 0) -> Noise:
-    """Noise with a leading axis of `rows`, from the row numbered `first` on."""
+    """Noise with a leading axis of `rows`, from the row numbered `first` on. Four must divide `first`."""
 
-    def variates(kind: int, count: int, shape: Callable[[tuple[Array, ...]], Array]) -> Array:
-        def numbered(index: Array) -> Array:
-            index += jnp.asarray(first, U32) * U32(count)
-            return shape(noise.philox((words[0], words[1]), (0, 0, 2 * stream + kind, index)))
+    def variates(kind: int, count: int, shape: noise.Shape) -> Array:
+        def drawn() -> Array:
+            numbers = lax.iota(U32, math.ceil(rows * count / (4 * VECTOR)) * VECTOR)
+            return jnp.stack(together(_blocks(words, kind, jnp.asarray(first, U32) // 4 * count + numbers, shape)), 1)
 
-        if 1 < count < _LONG_WORD:  # fused into a loop over short words, the draw would leave its vectors half empty
-            return unfused(lambda: numbered(lax.iota(U32, rows * count)), words[0]).reshape(rows, count)
-        # By row and column, so that XLA can leave out columns that are not used.
-        row, column = (lax.broadcasted_iota(U32, (rows, count), axis) for axis in (0, 1))
-        return numbered(row * U32(count) + column)
+        return unfused(drawn, words[0]).ravel()[: rows * count].reshape(rows, count)
 
-    return Noise(variates(0, draws.uniform, noise.to_uniform), variates(1, draws.normal, noise.to_normal))
+    return _noise(stream, draws, variates)
 
 
-def _send_each(channel: Channel, words: Array, messages: Array) -> Array:
-    shape = symbols.shape(channel.input_space)
-    one = shape if "multiple-access" not in channel.traits else messages.shape[-len(shape) - 1 :]
-    batch = messages.shape[: messages.ndim - len(one)]
-    rows = math.prod(batch)
-    _check_size(rows, joined(channel.start_draws, channel.draws))
-
+def _heard(channel: Channel, messages: Array, start: Noise, drawn: Noise) -> Array:
     def transmit(message: Array, start: Noise, slot: Noise) -> Array:
-        on = jnp.ones(one[: len(one) - len(shape)], bool)
+        on = jnp.ones(message.shape[: "multiple-access" in channel.traits], bool)
         return receive(channel, channel.start(start), Signal(message, on, on.astype(jnp.float32)), slot)[1].output
 
-    def send_rows(some: Array, first: Any) -> Array:
-        start = _table(words, 0, len(some), channel.start_draws, first)
-        return jax.vmap(transmit)(some, start, _table(words, 1, len(some), channel.draws, first))
-
-    by_row = messages.reshape(rows, *one)
-    heard = _in_chunks(send_rows, by_row) if any(channel.start_draws) else send_rows(by_row, 0)
-    return heard.reshape(*batch, heard.shape[-1]).astype(messages.dtype if heard.dtype == bool else heard.dtype)
+    heard = jax.vmap(transmit)(messages, start, drawn)
+    return heard.astype(messages.dtype) if heard.dtype == bool else heard
 
 
-def _in_chunks(send_rows: Callable[[Array, Any], Array], messages: Array) -> Array:
-    """The states of a large batch would be large arrays, and fresh memory costs more than the arithmetic on them."""
+def _in_chunks(send_rows: Callable[[Array, Any], Array], messages: Array, unknown: Array) -> Array:
+    """The noise of a large batch would be large arrays, and fresh memory costs more than the arithmetic on them."""
     rows = len(messages)
-    size = max(1, _CHUNK // math.prod(messages.shape[1:]))
+    size = max(4, _CHUNK >> (math.prod(messages.shape[1:]) - 1).bit_length())
     if rows <= 4 * size:
         return send_rows(messages, 0)
 
-    def one_chunk(index: Array, heard: Array) -> Array:
-        first = jnp.minimum(index * size, rows - size)  # the last chunk overlaps the one before it
-        chunk = send_rows(lax.dynamic_slice_in_dim(messages, first, size), first)
+    def send_chunk(first: Any, count: int, heard: Array) -> Array:
+        # Fused into the update, the channel would run on one thread and without vectors.
+        chunk = unfused(lambda: send_rows(lax.dynamic_slice_in_dim(messages, first, count), first), unknown)
         return lax.dynamic_update_slice_in_dim(heard, chunk, first, 0)
 
-    whole = jax.eval_shape(send_rows, messages, 0)
-    return lax.fori_loop(0, math.ceil(rows / size), one_chunk, jnp.zeros(whole.shape, whole.dtype))
+    whole, left = jax.eval_shape(send_rows, messages, 0), rows % size
+    heard = jnp.zeros(whole.shape, whole.dtype)
+    heard = lax.fori_loop(0, rows // size, lambda index, heard: send_chunk(index * size, size, heard), heard)
+    return send_chunk(rows - left, left, heard) if left else heard
 
 
 @jax.jit
