@@ -1,5 +1,6 @@
 """Finite spaces as words of symbols, numbered with the first symbol as the most significant."""
 
+import itertools
 import math
 from typing import Any
 
@@ -92,9 +93,12 @@ def features(space: spaces.Space, element: Array) -> Array:
     flat = jnp.ravel(element)
     if isinstance(space, spaces.Box | spaces.MultiBinary):
         return flat.astype(jnp.float32)
-    sizes = radices(space)
-    values = np.concatenate([np.arange(size, dtype=np.int32) for size in sizes])
-    return (jnp.repeat(flat, np.array(sizes)) == values).astype(jnp.float32)
+    runs, start = [], 0
+    for size, alike in itertools.groupby(radices(space)):
+        stop = start + len(list(alike))
+        runs.append((flat[start:stop, None] == np.arange(size, dtype=np.int32)).ravel())
+        start = stop
+    return jnp.concatenate(runs).astype(jnp.float32)
 
 
 def element(space: spaces.Space, features: Array) -> Array:

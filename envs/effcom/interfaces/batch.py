@@ -12,7 +12,7 @@ from jax import Array
 
 from effcom import checks, noise
 from effcom.game import Game
-from effcom.interfaces import dispatch
+from effcom.interfaces import dispatch, packing
 from effcom.interfaces.runner import Runner
 from effcom.interfaces.seats import INVALID, Seated, Seats
 from effcom.play import select
@@ -29,11 +29,15 @@ class _Program(NamedTuple):
     reset: Callable[..., Any]
     step: Callable[..., Any]
     peek: Callable[..., Any]
+    read: Callable[[Any], Seated]
+    words: int  # in the state of all lanes
 
 
 @functools.lru_cache(maxsize=64)
 def _compile(template: Seats, mode: AutoresetMode, lanes: int) -> _Program:
     restart = mode is AutoresetMode.NEXT_STEP
+    like = jax.tree.map(lambda leaf: jax.ShapeDtypeStruct((lanes, *leaf.shape), leaf.dtype), template.blank())
+    read = functools.partial(packing.unpack, like=like)
 
     def reset(floats: Array, seated: Seated, chosen: Array, reseeded: Array, seed: Array, rows: Any) -> tuple[Any, ...]:
         seats, state = template.given(floats, rows), seated.play.state
@@ -54,16 +58,18 @@ def _compile(template: Seats, mode: AutoresetMode, lanes: int) -> _Program:
         return seated, report, seats.observe(seated), final
 
     def batched(function: Callable[..., tuple[Any, ...]]) -> Callable[..., Any]:
-        def call(floats: Array, *batch: Any) -> tuple[Any, ...]:
-            seated, report, *observations = jax.vmap(functools.partial(function, floats))(*batch)
-            return seated, jnp.stack(report), *observations
+        def call(floats: Array, words: Array, *batch: Any) -> tuple[Any, ...]:
+            seated, report, *observations = jax.vmap(functools.partial(function, floats))(read(words), *batch)
+            return packing.pack(seated), jnp.stack(report), *observations
 
         return dispatch.compiled_on_trees(call, lanes)
 
-    def peek(floats: Array, seated: Seated, actions: Array) -> Array:
-        return jax.vmap(functools.partial(template.given(floats, None).peek, restart=restart))(seated, actions)
+    def peek(floats: Array, words: Array, actions: Array) -> Array:
+        return jax.vmap(functools.partial(template.given(floats, None).peek, restart=restart))(read(words), actions)
 
-    return _Program(batched(reset), batched(step), dispatch.compiled_on_trees(peek, lanes))
+    return _Program(
+        batched(reset), batched(step), dispatch.compiled_on_trees(peek, lanes), jax.jit(read), packing.word_count(like)
+    )
 
 
 class BatchRunner(Runner):
@@ -90,8 +96,7 @@ class BatchRunner(Runner):
             raise self.need_reset()
         seeds, reseeded = self._seeds(seed)
         if not self.started:
-            blank = self.seats.blank()
-            self._seated = jax.tree.map(lambda leaf: np.zeros((self.lanes, *leaf.shape), leaf.dtype), blank)
+            self._seated = np.zeros(program.words, np.uint32)
         rows = self._reset_worlds(chosen, reseeded, seeds, options)
         stepped = self._commit(program.reset(self.floats, self._seated, chosen, reseeded, seeds, rows), {})
         self.started = True
@@ -155,7 +160,7 @@ class BatchRunner(Runner):
             return [self.renderer.warn()] * self.lanes
         if not self.started:
             raise self.need_reset()
-        scenes = jax.device_get(self._seated.scene)
+        scenes = jax.device_get(self.program(_compile, self.mode, self.lanes).read(np.asarray(self._seated)).scene)
         return [
             self.renderer.render(self.game, jax.tree.map(lambda leaf, lane=lane: leaf[lane], scenes))
             for lane in range(self.lanes)

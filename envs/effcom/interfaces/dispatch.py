@@ -13,11 +13,12 @@ from jaxlib.xla_client import make_cpu_client
 
 from effcom.compiling import WIDE_VECTORS
 
-_ONE_KERNEL_LANES = 8192  # past this, several threads win
+_ONE_KERNEL_LANES = 4096  # past this, several threads win
 # Operations that XLA can emit inside one kernel. Anything else, such as a sort, needs its runtime.
 _INLINE = frozenset(
-    """abs add and argmax argmin atan2 bitcast_convert_type broadcast_in_dim ceil clamp concatenate cond
-    convert_element_type copy cos custom_jvp_call custom_vmap_call div dynamic_slice eq erf_inv exp floor gather
+    """abs add and argmax argmin atan2 bitcast_convert_type broadcast_in_dim ceil clamp concatenate cond cumsum
+    convert_element_type copy cos custom_jvp_call custom_vmap_call div dynamic_slice eq erf_inv exp expm1 floor
+    gather
     ge gt integer_pow iota is_finite jit le log log1p logistic lt lt_to max min mul mulhi ne neg not or pad pow
     random_unwrap random_wrap reduce reduce_and reduce_max reduce_min reduce_or reduce_sum rem reshape rev round rsqrt
     scan select_n shift_left shift_right_arithmetic shift_right_logical sign sin slice split sqrt square squeeze

@@ -161,4 +161,5 @@ class GaussMarkovTracking(RealTracking):
 
 
 def _product(left: Any, right: Any) -> Array:
-    return jnp.matmul(left, right, precision="highest").clip(-1e15, 1e15)
+    # A matrix product keeps a step from compiling to one kernel, and a scalar source needs none.
+    return (left * right if len(left) == 1 else jnp.matmul(left, right, precision="highest")).clip(-1e15, 1e15)
