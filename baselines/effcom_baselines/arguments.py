@@ -14,6 +14,7 @@ from effcom_agents import storage
 
 RESULT_FILES = ("results.csv", "summary.csv", "run.json", "comparison.png", "episode.gif", "teams")
 TRADEOFF_FILES = ("tradeoff.csv", "tradeoff.png")
+PROTOCOL_FILE = "protocol.png"
 
 
 def assignment(text: str, option: str) -> tuple[str, str]:
@@ -58,6 +59,16 @@ def _settings(args: argparse.Namespace) -> dict[str, Any]:
 
 def game_of(args: argparse.Namespace, defaults: Mapping[str, Any] | None = None) -> effcom.Game:
     return make_any(args.id, **{**(defaults or {}), **_settings(args)})
+
+
+def game_and_team(args: argparse.Namespace) -> tuple[effcom.Game, Any]:
+    """A saved team plays the game that it was trained on, but for what the arguments change."""
+    game = game_of(args)
+    if args.team is None or not registry.is_folder(args.team):
+        return game, args.team
+    team = storage.load(args.team, game)
+    trained = storage.describe(team.game)["settings"]
+    return game_of(args, {name: value for name, value in trained.items() if name != "env"}), team
 
 
 def claim_folder(folder: Path, overwrite: bool) -> None:

@@ -29,8 +29,8 @@ def _parser() -> argparse.ArgumentParser:
             )
         return sub
 
-    def writes(sub: argparse.ArgumentParser) -> None:
-        sub.add_argument("--out", metavar="FOLDER", type=Path, required=True)
+    def writes(sub: argparse.ArgumentParser, required: bool = True) -> None:
+        sub.add_argument("--out", metavar="FOLDER", type=Path, required=required)
         sub.add_argument("--overwrite", action="store_true", help="replace results that the folder holds")
 
     def trains(sub: argparse.ArgumentParser) -> None:
@@ -38,7 +38,9 @@ def _parser() -> argparse.ArgumentParser:
         sub.add_argument("--steps", metavar="N", type=count, help="slots of training (default: the method's)")
 
     command("list", "listing", "List the tasks, channels, teams and learning methods.", on_game=False)
-    command("info", "info", "Show a game's rules, settings and spaces.")
+    sub = command("info", "info", "Show a game's rules, settings and spaces, and a team's codebook.")
+    sub.add_argument("--team", metavar="NAME_OR_FOLDER", help="list its words, and what they make listeners do")
+    writes(sub, required=False)
 
     sub = command("eval", "score", "Score a team.")
     sub.add_argument("--team", metavar="NAME_OR_FOLDER", required=True)

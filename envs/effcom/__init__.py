@@ -2,7 +2,7 @@
 
 from importlib.metadata import version
 
-from effcom import channels, theory
+from effcom import channels, metrics, theory
 from effcom.auditing import LeakError, audit
 from effcom.checks import OverBudget, Unsupported
 from effcom.evaluation import effectiveness, evaluate
@@ -38,6 +38,7 @@ __all__ = [
     "evaluate",
     "ids",
     "make",
+    "metrics",
     "register",
     "register_team",
     "remote",

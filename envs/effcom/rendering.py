@@ -50,7 +50,7 @@ class Scene(NamedTuple):
     def words(self, link: str) -> tuple[str, str]:
         """What a link's first sender sent and its first receiver heard, as text."""
         record, channel = self.state.links[link], self.game.channels[link]
-        sent = _text(record.messages[0]) if record.report.sent[0] else "silence"
+        sent = as_text(record.messages[0]) if record.report.sent[0] else "silence"
         if not record.report.arrived[0]:
             return sent, "nothing"
         heard, *rest = np.split(record.output[0], np.cumsum([box.shape[0] for box in channel.fields.values()]))
@@ -58,12 +58,12 @@ class Scene(NamedTuple):
             return sent, str(heard.argmax())
         real = isinstance(channel.input_space, gymnasium.spaces.Box)
         if real or not np.isfinite(channel.fields["heard"].high).all() or (heard != heard.round()).any():
-            return sent, _text(heard)
+            return sent, as_text(heard)
         arrived = dict(zip(list(channel.fields)[1:], rest, strict=False)).get("arrived", True)
         return sent, "".join(np.where(arrived, heard.astype(int).astype(str), "?"))
 
 
-def _text(values: Any) -> str:
+def as_text(values: Any) -> str:
     if values.dtype.kind == "f":
         return " ".join(f"{value:+.1f}" for value in values.ravel())
     return ("" if values.max() < 10 else " ").join(map(str, values.ravel()))

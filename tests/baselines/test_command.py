@@ -201,3 +201,14 @@ def test_tradeoff_writes_a_point_for_each_team(tmp_path, capsys):
     assert Image.open(tmp_path / "tradeoff.png").width > 500
     assert main(arguments) == main(["tradeoff", ROBOT, "--out", str(tmp_path / "other")]) == 2
     assert "for tracking tasks" in capsys.readouterr().err
+
+
+def test_info_lists_and_draws_a_codebook(capsys, tmp_path):
+    arguments = ["info", ROBOT, "--channel", "bsc(n=4, p=0)", "--team", "uncoded", "--out", str(tmp_path)]
+    assert main(arguments) == 0
+    rows = [line.split() for line in capsys.readouterr().out.splitlines() if line.rstrip().endswith("(100%)")]
+    assert sorted(int(move) for _, _, move, _ in rows) == list(range(16))
+    assert all(int(word, 2) == int(move) for word, _, move, _ in rows)
+    assert Image.open(tmp_path / "protocol.png").width > 500
+    assert main(arguments) == 2
+    assert "--overwrite" in capsys.readouterr().err
