@@ -35,7 +35,7 @@ def together(arrays: list[Array]) -> list[Array]:
         return arrays
     padded = [jnp.stack([array, jnp.zeros_like(array)]) for array in arrays]
     zeros = [jnp.zeros((), array.dtype) for array in arrays]
-    return lax.reduce(padded, zeros, lambda left, right: jax.tree.map(lax.add, left, right), (0,))
+    return lax.reduce(padded, zeros, lambda left, right: jax.tree.map(jnp.add, left, right), (0,))
 
 
 def sum_of_squares(values: Array) -> Array:

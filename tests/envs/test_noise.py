@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from effcom import noise
+from effcom import channels, noise
 from effcom.noise import Draws
 
 
@@ -87,3 +87,11 @@ def test_every_index_changes_the_noise():
 def test_bad_seeds(seed):
     with pytest.raises(ValueError, match="seed must be a whole number from 0"):
         noise.seed_words(seed)
+
+
+@pytest.mark.parametrize("dtype", [bool, np.int8, np.float32])
+def test_bits_that_share_a_block_are_sent_in_place_and_flip_independently(dtype):
+    bits = np.random.default_rng(0).integers(2, size=(2**18 + 5, 1)).astype(dtype)
+    np.testing.assert_array_equal(channels.send("bsc(1, 0)", 0, bits), bits, strict=True)
+    flips = np.asarray(channels.send("bsc(1, 0.5)", 0, bits)) != bits
+    assert stats.chisquare(np.bincount(2 ** np.arange(4) @ flips[: 2**18].reshape(4, -1))).pvalue > 1e-3
