@@ -124,13 +124,14 @@ def _expert_on(perfect: Game) -> Team:
         team = registry.load(task.expert)(task)
         # An expert is for words that are acted on at once.
         return team if perfect.timing == task.timing else Team(team, "best found without the delay")
+    speaker, _ = parties(task)
     if not silence.is_finite(task):
         raise Unsupported(
             f"no good policy is known for {perfect.id}: train separate-ppo, or pass your own as "
             "effcom_agents.ladder.separate(game, policy=...)"
         )
     sender, proved = finite.best_sender(perfect)
-    return Team({parties(task)[0]: sender}, "proved" if proved else "best found")
+    return Team({speaker: sender}, "proved" if proved else "best found")
 
 
 def _expert(game: Game) -> Team:

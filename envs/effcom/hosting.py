@@ -23,7 +23,7 @@ class Host(Protocol):
     """One world. `reset` and `step` fill a row, and leave what else they have to say in `info`."""
 
     info: dict[str, Any]
-    reward: float  # the last one, before a row rounded it
+    rewards: list[float]  # each agent's last one, before a row rounded it
 
     def reset(self, seed: int | None, options: Any, row: np.ndarray) -> None: ...
 

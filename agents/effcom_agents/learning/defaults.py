@@ -20,6 +20,6 @@ def ppo_settings(game: Game) -> dict[str, Any]:
     """Keywords for `PPOSettings`."""
     if isinstance(game.task, Tracking):
         return _LONG_EPISODES | _GENTLE | _TRACKING
-    if not isinstance(game.task, RemoteControl):
+    if not (game.task.host or isinstance(game.task, RemoteControl)):
         return {}
     return _LONG_EPISODES | _GENTLE | (_HOSTED if game.task.host else {}) | _BY_ID.get(game.id, {})

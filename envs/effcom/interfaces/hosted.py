@@ -40,7 +40,8 @@ class HostedSingle(_Hosted, SingleRunner):
     def _reset_world(self, seed: int | None, options: Any) -> None:
         self.phase, (self._host,) = None, self._open(1).hosts
         self._last_stop, self._unpriced = self.seats.stops[-1], not self.game.terms.priced
-        self._rewards, self._roles = self.seats.report_slices["rewards"], len(self.seats.roles)
+        self._rewards = self.seats.report_slices["rewards"]
+        self._places = [self.game.agents.index(role) for role in self.seats.roles]
         self._host.reset(seed, options, self._row)
         if self.reset_infos:
             self.reset_infos[0] = self._host.info
@@ -54,7 +55,7 @@ class HostedSingle(_Hosted, SingleRunner):
             host.step(peeked[2:], self._row)
         report, observations = self._run(program.steps[self.phase], actions)
         if moves_on and self._unpriced:
-            report[self._rewards] = [host.reward] * self._roles
+            report[self._rewards] = [host.rewards[place] for place in self._places]
         if self.step_infos:
             self.step_infos[0] = host.info if moves_on else {}
         return report, observations

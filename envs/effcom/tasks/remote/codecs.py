@@ -138,6 +138,7 @@ class Actions:
         _check_size("action", parts.values())
         self.layout = ActionLayout(parts)
         self._slices = list(consecutive({name: symbols.width(part) for name, part in parts.items()}).values())
+        self.width = self._slices[-1].stop  # of a command
         self._first = int(space.start) if isinstance(space, spaces.Discrete) else None
 
     def _moves(self, space: spaces.Space) -> Iterator[spaces.Space]:

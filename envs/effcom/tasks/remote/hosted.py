@@ -53,7 +53,7 @@ class GymHost:
         self._build, self._is_vector = task.source.actions.build, task.source.observations.is_vector
         self._context = task.agent_sees if callable(task.agent_sees) else None
         self.info: dict[str, Any] = {}
-        self.reward = 0.0
+        self.rewards: list[float] = []
         # The task's time limit is the only one, and a lane that nobody watches opens no window.
         limits = [layer for layer in layers(self._env) if isinstance(layer, TimeLimit)]
         changes: list[tuple[Any, str, Any]]
@@ -73,7 +73,8 @@ class GymHost:
 
     def step(self, command: np.ndarray, row: np.ndarray) -> bool:
         observation, reward, terminated, truncated, self.info = self._env.step(self._build(command))
-        row[_REWARD] = self.reward = float(reward)
+        row[_REWARD] = reward = float(reward)
+        self.rewards = [reward, reward]
         row[_TERMINATED], row[_TRUNCATED] = terminated, truncated
         if self._task.track:
             row[_METRICS : self._observed.start] = self._task.tracked(self.info)
