@@ -93,6 +93,6 @@ def test_unknown_capacities_give_the_reason(settings, reason):
 def test_a_large_batch_is_sent_in_chunks_that_change_nothing(monkeypatch):
     channel, sent = rayleigh(3), np.random.default_rng(0).normal(size=(103, 6))
     whole = heard(channel, sent)
-    monkeypatch.setattr(sending, "_CHUNK", 60)
+    monkeypatch.setattr(sending, "_CHUNK", 64)
     chunked = jax.jit(lambda messages: sending._send.__wrapped__(channel, np.zeros(2, np.uint32), messages))(sent)
     np.testing.assert_allclose(chunked, whole, atol=1e-5)

@@ -18,7 +18,7 @@ from effcom.channels.wrapping import joined
 from effcom.compiling import VECTOR, together, unfused, wide_jit
 from effcom.noise import U32, Draws, Noise
 
-_CHUNK = 2**19  # numbers in the messages that are sent together
+_CHUNK = 2**19  # numbers in the messages that are sent together; a power of two, so that no block is split
 
 
 def send(channel: str | Channel, key: int | Array, messages: Any) -> Array:
