@@ -30,7 +30,7 @@ _INLINE = frozenset(
 def _waiting_cpu() -> jax.sharding.Sharding:
     """A CPU client of our own that runs on the caller's thread. JAX's hands each call over, at 15 us a time."""
     client: Any = make_cpu_client(asynchronous=False)
-    return jax.sharding.SingleDeviceSharding(client.local_devices()[0])
+    return jax.sharding.make_single_device_sharding(client.local_devices()[0])
 
 
 def compiled(function: Callable[..., Any], lanes: int) -> Callable[..., Any]:
